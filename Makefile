@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV := .venv
+# Stages call `python`, so DVC must find the venv's first.
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+
+.PHONY: demo test install requirements
+
+# The whole pipeline on the bundled sample, in demo/.
+demo: install
+	@test -d demo || $(VENV)/bin/emovote init demo --profile demo --data sample
+	@cd demo && dvc repro
+	@# The first results are committed, as the baseline that experiments are compared with.
+	@cd demo && { git cat-file -e HEAD:dvc.lock 2>/dev/null || \
+		{ git add dvc.lock metrics && git commit --quiet --message "Run the pipeline"; }; }
+	@echo && cd demo && dvc metrics show
+	@printf '%s\n' '' \
+		'Those are scores on a small model-labelled sample: macro-F1 (a) and Pearson r (b).' \
+		'  Tables       demo/metrics/tables.md' \
+		'  Submission   demo/submission/' \
+		'' \
+		'Try an experiment, and see what it changed:' \
+		'  . $(VENV)/bin/activate' \
+		'  cd demo' \
+		'  dvc exp run -S run.vote_recipe=paper' \
+		'  dvc metrics diff'
+
+test: install
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+
+install: $(VENV)/installed
+
+$(VENV)/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emovote needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --requirement requirements.txt
+	$(VENV)/bin/pip install --quiet --no-deps --editable .
+	@touch $@
+
+# Pin pyproject.toml's dependencies for every platform. It needs uv. CUDA's packages are left to
+# torch, which pins them itself, so that a CPU build of torch does not bring them.
+requirements:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make requirements' --quiet --output-file requirements.txt
+	sed -E '/^(nvidia-|cuda-|triton)/d' requirements.txt > requirements.partial
+	mv requirements.partial requirements.txt

@@ -1,0 +1,1 @@
+"""Detect the emotions that people perceive in text."""

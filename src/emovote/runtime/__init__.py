@@ -1,0 +1,1 @@
+"""Plumbing that every other room may import: errors, params, files, progress, devices."""
