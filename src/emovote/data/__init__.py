@@ -1,0 +1,1 @@
+"""Fetch, read and split labelled text."""

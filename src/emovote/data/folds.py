@@ -1,0 +1,33 @@
+"""Which texts count as equal, and seeded folds that keep equal texts together."""
+
+import hashlib
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import regex
+
+_NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]|\p{Variation_Selector}")
+_BLANKS = regex.compile(r"\s|\p{Variation_Selector}")
+
+
+def normalise(text: str) -> str:
+    """Letters, marks and digits without case; or the symbols, if the text has nothing else."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return str(_NOT_WORDS.sub("", folded) or _BLANKS.sub("", folded))
+
+
+def text_group(text: str, seed: int) -> int:
+    """A seeded random number that equal texts share."""
+    digest = hashlib.blake2b(f"{seed}:{normalise(text)}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
+
+
+def assign_folds(rows: pd.DataFrame, label_columns: list[str], folds: int) -> np.ndarray:
+    """Deal the groups out like cards, sorted by language and labels, which stratifies both."""
+    dealt = []
+    for _, part in rows.drop_duplicates("group").groupby("language"):
+        rarest_first = (part[label_columns] > 0).sum().sort_values(kind="stable").index
+        dealt += part.sort_values([*rarest_first, "group"])["group"].tolist()
+    fold_of_group = pd.Series(np.arange(len(dealt)) % folds, index=dealt)
+    return fold_of_group[rows["group"]].to_numpy()

@@ -1,0 +1,111 @@
+"""Which files a source offers, and which of them a run uses.
+
+A source is a folder under data/sources/. It holds files in the task's layout
+(track_a/train/eng.csv), or a downloads.yaml that says where to get them.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import yaml
+from pydantic import Field
+
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.params import Languages, Settings, did_you_mean
+
+SOURCES = Path("data/sources")
+RAW = Path("data/raw")
+DOWNLOADS = "downloads.yaml"
+SPLITS = ("train", "dev", "test")
+
+_LAYOUT = re.compile(r"track_([ab])/(train|dev|test)/([a-z0-9][\w-]*)\.csv")
+
+
+class DataSettings(Settings):
+    source: str
+    languages: Languages
+    tracks: list[Literal["a", "b"]] = Field(min_length=1)
+
+
+class TaskFile(NamedTuple):
+    track: str
+    split: str
+    language: str
+
+    def __str__(self) -> str:
+        return f"track_{self.track}/{self.split}/{self.language}.csv"
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    sha256: str
+
+
+Listing = dict[TaskFile, Path | Download]
+
+
+def source_folder(name: str) -> Path:
+    known = sorted(path.name for path in SOURCES.iterdir() if path.is_dir())
+    if name not in known:
+        raise EmovoteError(f"data.source {name!r} is not in {SOURCES}.{did_you_mean(name, known)}")
+    return SOURCES / name
+
+
+def list_files(folder: Path) -> Listing:
+    """The files of every language that has all three splits."""
+    found: dict[str, Path | Download]
+    if (folder / DOWNLOADS).exists():
+        found = {
+            name: Download(site["url"] + name, sha256)
+            for site in yaml.load((folder / DOWNLOADS).read_bytes(), Loader=yaml.BaseLoader)
+            for name, sha256 in site["files"].items()
+        }
+    else:
+        found = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/*")}
+    listing = {
+        TaskFile(*match.groups()): where
+        for name, where in sorted(found.items())
+        if (match := _LAYOUT.fullmatch(name.lower()))
+    }
+    for file in list(listing):
+        missing = [other for s in SPLITS if (other := file._replace(split=s)) not in listing]
+        if len(missing) == 1:
+            raise EmovoteError(f"{folder} has {file} but no {missing[0]}.")
+        if missing:  # the task's own folder has such a stray file, full of test texts
+            print(f"Skipping {file}: there is no {missing[0]} or {missing[1]}.")
+            del listing[file]
+    if not listing:
+        raise EmovoteError(
+            f"{folder} is not in the task's layout: track_a/train/eng.csv, track_a/dev/eng.csv "
+            "and track_a/test/eng.csv, likewise for other languages and for track_b."
+        )
+    return listing
+
+
+def require_languages(languages: list[str] | None, listing: Listing, where: str) -> None:
+    known = sorted({file.language for file in listing})
+    for language in languages or []:
+        if language not in known:
+            raise EmovoteError(
+                f"{where} has the unknown language {language!r}. The data has {', '.join(known)}."
+            )
+
+
+def select_files(settings: DataSettings, listing: Listing) -> Listing:
+    require_languages(settings.languages, listing, "data.languages")
+    chosen = {
+        file: where
+        for file, where in listing.items()
+        if file.track in settings.tracks
+        and file.language in (settings.languages or [file.language])
+    }
+    for track in settings.tracks:
+        if not any(file.track == track for file in chosen):
+            raise EmovoteError(
+                f"Track {track.upper()} has no data in these languages. "
+                f"Take {track} out of data.tracks, or add a language that it has."
+            )
+    return chosen

@@ -1,0 +1,136 @@
+"""From the task's files to train, dev and test tables that do not leak into each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from emovote.data.folds import assign_folds, text_group
+from emovote.data.source import SPLITS, TaskFile, list_files
+from emovote.data.tables import HIGHEST_LABEL, Emotions, columns
+from emovote.data.task_csv import read_task_csv
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.params import Settings
+from emovote.runtime.progress import progress
+
+DEV_PARTS = 5
+NO_FOLD = -1
+
+
+class SplitSettings(Settings):
+    folds: int = Field(ge=2, le=20)
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: pd.DataFrame  # both tracks' rows, merged
+    dev: pd.DataFrame  # without the labels of rows that are in a test split
+    test: pd.DataFrame  # without labels
+    test_labels: pd.DataFrame
+    emotions: Emotions
+    dropped: pd.DataFrame  # language, what, count
+
+
+def make_splits(folder: Path, settings: SplitSettings, seed: int) -> Splits:
+    rows, emotions = _read_files(folder)
+    names = sorted({name for track in emotions.values() for own in track.values() for name in own})
+    labels = columns("a", names) + columns("b", names)
+    rows["group"] = [text_group(text, seed) for text in rows["text"]]
+    rows["fold"] = NO_FOLD
+    schema = ["id", "track", "language", "text", "group", "fold", *labels]
+    table = rows.reindex(columns=schema).astype(dict.fromkeys(labels, np.float32))
+    train, dev, test_labels = (table[rows["split"] == s].reset_index(drop=True) for s in SPLITS)
+    dropped = {}
+
+    train, dropped["train cells where Track B overruled Track A"] = _merge_tracks(train, names)
+    # Groups span languages and tracks, since one model may train on them all.
+    for what, unusable in {
+        "train rows without text": train["text"] == "",
+        "train rows without labels": train[labels].isna().all(axis=1),
+        "train rows that are in a test split": train["group"].isin(test_labels["group"]),
+        "train rows that are in a dev split": train["group"].isin(dev["group"]),
+    }.items():
+        dropped[what] = train["language"][unusable[train.index]].value_counts()
+        train = train[~unusable[train.index]]
+    train = train.reset_index(drop=True)
+
+    # Without its labels, such a row is still predicted but cannot choose anything.
+    in_test = dev["group"].isin(test_labels["group"])
+    dropped["dev labels of rows that are in a test split"] = dev["language"][in_test].value_counts()
+    dev.loc[in_test, labels] = np.nan
+    chooses = dev[labels].notna().any(axis=1)
+
+    _require_enough_rows(train, dev[chooses], emotions, settings.folds)
+    train["fold"] = assign_folds(train, labels, settings.folds)
+    dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
+    test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
+    counts = [(language, what, n) for what, by in dropped.items() for language, n in by.items()]
+    summary = pd.DataFrame(sorted(counts), columns=["language", "what", "count"])
+    return Splits(train, dev, test, test_labels, emotions, summary)
+
+
+def _read_files(folder: Path) -> tuple[pd.DataFrame, Emotions]:
+    pairs = sorted({(file.track, file.language) for file in list_files(folder)})
+    emotions: Emotions = {}
+    parts = []
+    with progress("Reading", len(pairs) * len(SPLITS), "files") as bar:
+        for track, language in pairs:
+            files = [TaskFile(track, split, language) for split in SPLITS]
+            tables = [read_task_csv(folder / str(f), str(f), HIGHEST_LABEL[track]) for f in files]
+            own = emotions.setdefault(track, {})[language] = _agreed_emotions(files, tables)
+            for file, table in zip(files, tables, strict=True):
+                part = table.reindex(columns=["id", "text", *own])
+                part.columns = pd.Index(["id", "text", *columns(track, own)])
+                parts.append(part.assign(**file._asdict()))
+                bar.update()
+    return pd.concat(parts, ignore_index=True), emotions
+
+
+def _agreed_emotions(files: list[TaskFile], tables: list[pd.DataFrame]) -> list[str]:
+    """The emotions that train, dev and test (unless unlabelled) all have, in test's order."""
+    labelled = [
+        [name for name in table.columns[2:] if table[name].notna().any()] for table in tables
+    ]
+    for file, names in zip(files, labelled, strict=True):
+        if not names and file.split != "test":
+            raise EmovoteError(f"{file} has no labels. Only a test file may be unlabelled.")
+        if names and set(names) != set(labelled[0]):
+            raise EmovoteError(
+                f"{file} has labels for {', '.join(names)}, "
+                f"but {files[0]} has them for {', '.join(labelled[0])}."
+            )
+    return [
+        name for name in dict.fromkeys([*tables[-1].columns, *labelled[0]]) if name in labelled[0]
+    ]
+
+
+def _merge_tracks(train: pd.DataFrame, emotions: list[str]) -> tuple[pd.DataFrame, pd.Series]:
+    """One row for a text that both tracks have. Also counts conflicting cells by language."""
+    presence, intensity = columns("a", emotions), columns("b", emotions)
+    # A text that a file repeats keeps every row: the nth in Track A meets the nth in Track B.
+    repeat = train.groupby(["track", "language", "text"]).cumcount()
+    twins = train.groupby([train["language"], train["text"], repeat], sort=False)
+    merged = twins.first().reset_index(level=["language", "text"]).reset_index(drop=True)
+    merged.loc[twins.size().to_numpy() > 1, "track"] = "ab"
+
+    stated, implied = merged[presence].to_numpy(), np.minimum(merged[intensity].to_numpy(), 1)
+    conflicts = pd.Series((np.abs(stated - implied) == 1).sum(axis=1), index=merged["language"])
+    merged[presence] = np.where(np.isnan(implied), stated, implied)
+    return merged[train.columns], conflicts[conflicts > 0].groupby(level=0).sum()
+
+
+def _require_enough_rows(
+    train: pd.DataFrame, dev: pd.DataFrame, emotions: Emotions, folds: int
+) -> None:
+    for track, languages in emotions.items():
+        for language in languages:
+            for split, rows, least in (("train", train, 2 * folds), ("dev", dev, DEV_PARTS)):
+                own = rows[rows["language"] == language]
+                count = own["group"][own["track"].str.contains(track)].nunique()
+                if count < least:
+                    raise EmovoteError(
+                        f"{TaskFile(track, split, language)} needs at least {least} labelled texts "
+                        f"that are in no later split, but has {count}."
+                    )

@@ -1,0 +1,112 @@
+"""Read one CSV file of the task's layout, as published or as a spreadsheet saved it."""
+
+import csv
+import io
+import math
+import unicodedata
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+
+import chardet
+import pandas as pd
+
+from emovote.runtime.errors import EmovoteError
+
+MAX_CELL_CHARACTERS = 100_000
+MAX_TITLE_LINES = 50
+DELIMITERS = ",;\t|"
+LABEL_WORDS = {"true": 1.0, "yes": 1.0, "x": 1.0, "false": 0.0, "no": 0.0}
+
+
+def read_task_csv(path: Path, name: str, highest_label: int) -> pd.DataFrame:
+    """Columns id, text and one per emotion (NaN where unknown). Messages call the file `name`."""
+    cells = _read_cells(_decode(path, name), name)
+    for line in cells.index[cells["id"] == ""][:1]:
+        raise EmovoteError(f"{name}, line {line}: the id is empty.")
+    for line, repeated in cells["id"][cells["id"].duplicated()][:1].items():
+        raise EmovoteError(f"{name}, line {line}: the id {repeated!r} is used twice.")
+
+    labels = pd.DataFrame(index=cells.index)
+    for column in cells.columns.drop(["id", "text"]):
+        values = cells[column].map(_label).astype(float)
+        if values.notna().sum() * 2 < (cells[column] != "").sum():
+            print(f"Ignoring the column {column!r} of {name}: it holds words, not labels.")
+            continue
+        wrong = (cells[column] != "") & ~values.isin(range(highest_label + 1))
+        for line, cell in cells[column][wrong][:1].items():
+            allowed = "0 or 1" if highest_label == 1 else f"0 to {highest_label}"
+            raise EmovoteError(f"{name}, line {line}, column {column}: {cell!r} is not {allowed}.")
+        labels[column] = values
+    if not (labels == 0).any(axis=None):  # a sheet that only ticks the positives
+        labels = labels.fillna({column: 0 for column in labels if labels[column].notna().any()})
+    return cells[["id", "text"]].join(labels).reset_index(drop=True)
+
+
+def _decode(path: Path, name: str) -> str:
+    content = path.read_bytes()
+    try:
+        return content.decode(chardet.detect(content, max_bytes=len(content) + 1)["encoding"] or "")
+    except (LookupError, UnicodeError) as error:
+        raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.") from error
+
+
+def _read_cells(content: str, name: str) -> pd.DataFrame:
+    """The named columns as stripped text, indexed by line number."""
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    lines = io.StringIO(content, newline=None).readlines()
+    rows, line = {}, 1
+    try:
+        start, delimiter, header = _find_header(lines, name)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+        line = start + 1
+        for cells in reader:
+            row = [cell.strip() for cell in cells]
+            if any(row[len(header) :]) or (any(row) and len(row) <= header.index("text")):
+                raise EmovoteError(
+                    f"{name}, line {line}: {len(row)} cells under a header of {len(header)}. "
+                    f"A text that holds {delimiter!r} or a line break needs double quotes."
+                )
+            if any(row) and _column_names(row) != header:
+                rows[line] = (row + [""] * len(header))[: len(header)]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise EmovoteError(
+            f"{name}, line {line}: a double quote is not closed or doubled, or a cell has over "
+            f"{MAX_CELL_CHARACTERS:,} characters ({error})."
+        ) from error
+    if not rows:
+        raise EmovoteError(f"{name} has no rows.")
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header)
+    table["text"] = [unicodedata.normalize("NFC", text) for text in table["text"]]
+    # pandas saves its row numbers under no name, or under "Unnamed: 0".
+    return table[[column for column in header if column and not column.startswith("unnamed: ")]]
+
+
+def _find_header(lines: list[str], name: str) -> tuple[int, str, list[str]]:
+    """The number of the header's line, its delimiter and its column names."""
+    for number, line in enumerate(lines[: MAX_TITLE_LINES + 1], start=1):
+        for delimiter in DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            header = _column_names(cells)
+            if "id" not in header or "text" not in header:
+                continue
+            for column, count in Counter(filter(None, header)).items():
+                if count > 1:
+                    raise EmovoteError(f"{name} has {count} columns named {column!r}.")
+                if column[0] in "=+-@":  # spreadsheets would run it, in the tables that we write
+                    raise EmovoteError(f"{name}: the column name {column!r} reads as a formula.")
+            return number, delimiter, header
+    raise EmovoteError(f"{name} has no header with the columns id and text.")
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [" ".join(cell.lower().split()) for cell in cells]
+
+
+@lru_cache(maxsize=256)
+def _label(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return LABEL_WORDS.get(cell.lower(), math.nan)
