@@ -1,0 +1,65 @@
+"""Batches without padding: texts laid end to end, in blocks of equal length.
+
+Linear layers see one long sequence, and attention runs block by block. No work is spent on
+padding, and a text's score does not depend on its neighbours.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import torch
+
+# A training batch mixes at least about this many lengths, since length goes with language.
+BLOCKS_PER_TRAINING_BATCH = 8
+SCORING_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: np.ndarray
+    blocks: list[tuple[int, int]]  # (texts, tokens in each), in the order of `rows`
+
+    @classmethod
+    def of(cls, rows: np.ndarray, lengths: np.ndarray) -> "Batch":
+        return cls(rows, [(len(list(run)), int(length)) for length, run in groupby(lengths[rows])])
+
+    @property
+    def tokens(self) -> int:
+        return sum(texts * length for texts, length in self.blocks)
+
+    def split(self, packed: torch.Tensor) -> list[torch.Tensor]:
+        """View a (tokens, ...) tensor as one (texts, length, ...) tensor per block."""
+        pieces = packed.split([texts * length for texts, length in self.blocks])
+        return [piece.unflatten(0, block) for piece, block in zip(pieces, self.blocks, strict=True)]
+
+    def mean_pool(self, hidden: torch.Tensor) -> torch.Tensor:
+        return torch.cat([block.mean(dim=1) for block in self.split(hidden.float())])
+
+
+def scoring_batches(
+    rows: np.ndarray, lengths: np.ndarray, budget: int = SCORING_BATCH_TOKENS
+) -> list[Batch]:
+    """Batches of about `budget` tokens, in as few blocks as possible."""
+    return _cut(rows[np.argsort(lengths[rows], kind="stable")], lengths, budget)
+
+
+def training_batches(
+    rows: np.ndarray, lengths: np.ndarray, budget: int, rng: np.random.Generator
+) -> list[Batch]:
+    """Batches of about `budget` tokens, each a random mix of small blocks."""
+    block_budget = max(1, budget // BLOCKS_PER_TRAINING_BATCH)
+    blocks = scoring_batches(rng.permutation(rows), lengths, block_budget)
+    order = np.concatenate([blocks[i].rows for i in rng.permutation(len(blocks))])
+    return _cut(order, lengths, budget)
+
+
+def _cut(rows: np.ndarray, lengths: np.ndarray, budget: int) -> list[Batch]:
+    if not len(rows):
+        return []
+    ends = np.cumsum(lengths[rows])
+    # An even size avoids a tiny last batch, which would be a full-sized step on a few texts.
+    size = ends[-1] / np.ceil(ends[-1] / budget)
+    batch_of_row = (ends - lengths[rows]) // size
+    parts = np.split(rows, np.flatnonzero(np.diff(batch_of_row)) + 1)
+    return [Batch.of(part, lengths) for part in parts]

@@ -1,0 +1,144 @@
+"""What every kind of member does: fit, score texts, save and load.
+
+Scores are arrays of (texts, emotions, 2): presence for Track A, then intensity for Track B.
+NaN means that the member has no answer.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+from safetensors.numpy import load_file, save_file
+
+from emovote.data import tables
+from emovote.runtime.files import write_json
+from emovote.runtime.params import Languages, Settings
+
+MODELS = Path("models")
+
+
+class MemberSettings(Settings):
+    folds: PositiveInt
+    languages: Languages = None
+    transfer: bool = True
+
+    def check_resources(self) -> None:
+        """Raise EmovoteError if training would fail for want of something outside params.yaml."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    texts: np.ndarray
+    languages: np.ndarray
+    fold: np.ndarray
+    levels: np.ndarray  # (texts, emotions, levels), see `to_levels`
+
+
+def to_levels(rows: pd.DataFrame, emotions: list[str], transfer: bool) -> np.ndarray:
+    """Yes-or-no targets that serve both tracks: presence first, intensity >= 1, 2, 3 last.
+
+    With transfer, presence and "intensity >= 1" are one level, which both tracks' rows teach.
+    Without it they are two, and each track's rows teach only their own.
+    """
+    presence = tables.values(rows, "a", emotions)[..., None]
+    intensity = tables.values(rows, "b", emotions)[..., None]
+    at_least = np.clip(intensity - np.arange(3, dtype=np.float32), 0, 1)
+    if transfer:
+        return np.concatenate([presence, at_least[..., 1:]], axis=-1)
+    in_track_a = rows["track"].str.contains("a").to_numpy()[:, None, None]
+    return np.concatenate([np.where(in_track_a, presence, np.nan), at_least], axis=-1)
+
+
+def from_levels(levels: np.ndarray) -> np.ndarray:
+    """Presence and expected intensity. It is linear, so it also applies to a model's weights."""
+    return np.stack([levels[..., 0], levels[..., -3:].sum(axis=-1)], axis=-1)
+
+
+def scores_table(rows: pd.DataFrame, scores: np.ndarray, emotions: list[str]) -> pd.DataFrame:
+    return tables.values_table(rows["id"], {"a": scores[..., 0], "b": scores[..., 1]}, emotions)
+
+
+S = TypeVar("S", bound=MemberSettings)
+
+
+class Member(ABC, Generic[S]):
+    """A kind implements `_fit` and `_score`, and keeps all that it learns in `tensors`."""
+
+    settings_type: ClassVar[type[MemberSettings]]
+
+    def __init__(self, settings: S, emotions: list[str]) -> None:
+        self.settings = settings
+        self.emotions = emotions
+        self.tensors: dict[str, np.ndarray] = {}
+
+    @abstractmethod
+    def _fit(self, examples: Examples, seed: int) -> np.ndarray:
+        """Train folds 0 to `settings.folds` - 1, and score the rows that each held out."""
+
+    @abstractmethod
+    def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        """The mean of the fold models' scores."""
+
+    def fit(self, train: pd.DataFrame, seed: int) -> np.ndarray:
+        """Train on the train split, and return its out-of-fold scores."""
+        served = self._serves(train["language"])
+        rows = train[served]
+        examples = Examples(
+            rows["text"].to_numpy(),
+            rows["language"].to_numpy(),
+            rows["fold"].to_numpy(),
+            to_levels(rows, self.emotions, self.settings.transfer),
+        )
+        scores = self.no_scores(len(train))
+        scores[served] = self._fit(examples, seed)
+        return scores
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
+        """Score the columns language and text. Each distinct text is scored once."""
+        served = self._serves(rows["language"])
+        scores = self.no_scores(len(rows))
+        if served.any():
+            position, pairs = pd.MultiIndex.from_frame(
+                rows[served][["text", "language"]]
+            ).factorize()
+            texts, languages = (pairs.get_level_values(level).to_numpy() for level in (0, 1))
+            scores[served] = self._score(texts, languages)[position]
+        return scores
+
+    def no_scores(self, texts: int) -> np.ndarray:
+        return np.full((texts, len(self.emotions), 2), np.nan, dtype=np.float32)
+
+    def tensors_under(self, prefix: str) -> dict[str, np.ndarray]:
+        """The tensors named <prefix>/<name>, by name."""
+        parts = ((key.partition("/"), tensor) for key, tensor in self.tensors.items())
+        return {name: tensor for (first, _, name), tensor in parts if first == prefix}
+
+    def save(self, folder: Path) -> None:
+        description = {"emotions": self.emotions, "settings": self.settings.model_dump(mode="json")}
+        write_json(folder / "member.json", description)
+        # safetensors would write a strided array's memory as if it were contiguous.
+        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
+        save_file(tensors, folder / "weights.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Member[Any]":
+        description = json.loads((folder / "member.json").read_bytes())
+        settings: Any = cls.settings_type(**description["settings"])
+        member = cls(settings, description["emotions"])
+        member.tensors = load_file(folder / "weights.safetensors")
+        return member
+
+    def _serves(self, languages: pd.Series) -> np.ndarray:
+        return languages.isin(self.settings.languages or languages.unique()).to_numpy()
+
+
+def member_type(kind: str) -> type[Member[Any]]:
+    """The class in members/<kind>.py. Kinds load on demand, so each stage imports only its own."""
+    found: type[Member[Any]] = import_module(f"emovote.members.{kind}").MEMBER
+    return found
