@@ -1,0 +1,1 @@
+"""From the members' scores to labels: the stackers, then the vote."""

@@ -1,0 +1,38 @@
+"""Who may vote, and PAI's three weights. Labels are arrays of (rows, emotions), NaN if missing."""
+
+import numpy as np
+
+from emovote.scoring import macro
+
+
+def eligible(dev_scores: np.ndarray, margin: float) -> np.ndarray:
+    """The voters within `margin` of the best. One with no dev score is never among them."""
+    scores = np.nan_to_num(dev_scores, nan=-np.inf)
+    return (scores >= scores.max() - margin) & np.isfinite(scores)
+
+
+def accuracy(dev_score: float) -> float:
+    """Weight 1. Pearson's r can be negative, and a weight cannot."""
+    return max(dev_score, 0.0)
+
+
+def similarity(on_train: np.ndarray, on_dev: np.ndarray, classes: int) -> float:
+    """Weight 2: one minus the Jensen-Shannon divergence of a voter's labels on train and dev."""
+    counts = np.stack([label_counts(on_train, classes), label_counts(on_dev, classes)])
+    totals = counts.sum(axis=-1, keepdims=True)
+    shares = counts / np.where(totals, totals, np.nan)
+    ratio = np.divide(shares, shares.mean(axis=0), out=np.ones_like(shares), where=shares != 0)
+    divergence = macro((shares * np.log2(ratio)).sum(axis=-1).mean(axis=0))
+    return 1 - float(np.nan_to_num(divergence))
+
+
+def balance(gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Weight 3, by emotion and label: a label counts for less from a voter that overuses it."""
+    known = ~np.isnan(gold) & ~np.isnan(predicted)
+    true, given = (label_counts(np.where(known, side, np.nan), 2) for side in (gold, predicted))
+    return np.sqrt((true + 1) / (given + 1))
+
+
+def label_counts(labels: np.ndarray, classes: int) -> np.ndarray:
+    """(emotions, classes)"""
+    return (labels[..., None] == np.arange(classes)).sum(axis=0)
