@@ -1,0 +1,278 @@
+# check -> fetch -> split -> train -> infer -> stack -> vote -> evaluate, submit
+#
+# A stage's deps list the source files that it uses, so an edit reruns only what it can change.
+
+stages:
+  check:
+    desc: Validate every parameter, and find the base models, before anything expensive runs.
+    cmd: python src/run_stage.py check
+    params:
+      - params.yaml:
+    deps:
+      - data/sources
+      - src
+    outs:
+      - data/checked
+
+  fetch:
+    desc: Download and verify, or copy, the chosen languages and tracks.
+    cmd: python src/run_stage.py fetch
+    params:
+      - data
+    deps:
+      - data/checked
+      - data/sources/${data.source}
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/fetch.py
+      - src/emovote/data/fetch.py
+      - src/emovote/data/source.py
+    outs:
+      - data/raw
+
+  split:
+    desc: Merge the tracks, drop leaked rows, assign folds, and put the test labels apart.
+    cmd: python src/run_stage.py split
+    params:
+      - seed
+      - split
+    deps:
+      - data/raw
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/split.py
+      - src/emovote/data/split.py
+      - src/emovote/data/folds.py
+      - src/emovote/data/source.py
+      - src/emovote/data/tables.py
+      - src/emovote/data/task_csv.py
+    outs:
+      - data/splits
+      - data/test_labels.parquet
+    plots:
+      - metrics/dropped.csv: {cache: false, template: bar_horizontal, x: count, y: what}
+
+  train_lexical:
+    desc: Fit a linear model on character and word n-grams, and score its held-out folds.
+    matrix:
+      member: ${run.members.lexical}
+    cmd: python src/run_stage.py train lexical ${item.member}
+    params:
+      - seed
+      - models.lexical.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/train.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/lexical.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/ridge.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+
+  infer_lexical:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.lexical}
+    cmd: python src/run_stage.py infer lexical ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/infer.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/lexical.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/ridge.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  train_embedding:
+    desc: Fit a frozen encoder and kernel ridge, and score its held-out folds.
+    matrix:
+      member: ${run.members.embedding}
+    cmd: python src/run_stage.py train embedding ${item.member}
+    params:
+      - seed
+      - models.embedding.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/train.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/embedding.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/ridge.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+
+  infer_embedding:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.embedding}
+    cmd: python src/run_stage.py infer embedding ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/infer.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/embedding.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/ridge.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  train_encoder:
+    desc: Fit a fine-tuned encoder, and score its held-out folds.
+    matrix:
+      member: ${run.members.encoder}
+    cmd: python src/run_stage.py train encoder ${item.member}
+    params:
+      - seed
+      - models.encoder.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/train.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/training.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+
+  infer_encoder:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.encoder}
+    cmd: python src/run_stage.py infer encoder ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/infer.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/training.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  stack:
+    desc: PAI's first round. Learn labels from the members' out-of-fold scores.
+    matrix:
+      stacker: ${run.stackers}
+      track: ${data.tracks}
+    cmd: python src/run_stage.py stack ${item.stacker} ${item.track}
+    params:
+      - seed
+      - run.members
+      - stackers.${run.stacker_recipe}.shared
+      - stackers.${run.stacker_recipe}.${item.stacker}
+    deps:
+      - data/splits
+      - scores/members
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/stack.py
+      - src/emovote/data/tables.py
+      - src/emovote/ensemble/roster.py
+      - src/emovote/ensemble/stacking.py
+      - src/emovote/ensemble/stackers/__init__.py
+      - src/emovote/ensemble/stackers/${item.stacker}.py
+    outs:
+      - scores/stackers/${item.track}/${item.stacker}
+
+  vote:
+    desc: PAI's second round. Weight the members and stackers on dev, and label by their vote.
+    matrix:
+      track: ${data.tracks}
+    cmd: python src/run_stage.py vote ${item.track}
+    params:
+      - run.members
+      - run.stackers
+      - votes.${run.vote_recipe}
+    deps:
+      - data/splits
+      - scores
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/vote.py
+      - src/emovote/data/tables.py
+      - src/emovote/ensemble
+      - src/emovote/scoring.py
+    outs:
+      - predictions/${item.track}
+
+  evaluate:
+    desc: The official metrics, for every member, every stacker and the vote.
+    cmd: python src/run_stage.py evaluate
+    deps:
+      - data/splits
+      - data/test_labels.parquet
+      - predictions
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/evaluate.py
+      - src/emovote/data/tables.py
+      - src/emovote/reporting/official.py
+      - src/emovote/reporting/scores.py
+      - src/emovote/reporting/tables.py
+      - src/emovote/scoring.py
+    metrics:
+      - metrics/summary.json: {cache: false}
+    outs:
+      - metrics/scores.csv: {cache: false}
+      - metrics/tables.md: {cache: false}
+    plots:
+      - metrics/plots/system.csv: {cache: false, template: bar_horizontal, x: score, y: system}
+      - metrics/plots/language.csv: {cache: false, template: bar_horizontal, x: score, y: language}
+      - metrics/plots/emotion.csv: {cache: false, template: bar_horizontal, x: score, y: emotion}
+
+  submit:
+    desc: The vote's test labels, checked and zipped in the organisers' format.
+    cmd: python src/run_stage.py submit
+    deps:
+      - data/splits
+      - predictions
+      - src/run_stage.py
+      - src/emovote/runtime
+      - src/emovote/stages/submit.py
+      - src/emovote/data/tables.py
+      - src/emovote/reporting/submission.py
+    outs:
+      - submission

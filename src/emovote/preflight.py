@@ -1,0 +1,112 @@
+"""What can be checked before a run starts: every parameter, and how they fit together."""
+
+from collections import Counter
+from importlib.util import find_spec
+from typing import Any, get_args
+
+import pandas as pd
+from pydantic import Field
+
+from emovote.data import source, tables
+from emovote.data.split import SplitSettings
+from emovote.ensemble.roster import Name, Roster, member_names
+from emovote.ensemble.stackers import StackerName, stacker_module
+from emovote.ensemble.stacking import StackingSettings
+from emovote.ensemble.vote import VoteSettings
+from emovote.members.contract import MemberSettings, member_type
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.params import Params, Settings, did_you_mean, validate
+
+
+class Sections(Settings):
+    seed: int = Field(ge=0, lt=2**31)
+    data: source.DataSettings
+    split: SplitSettings
+    run: Roster
+    profiles: dict[Name, Roster]
+    models: dict[Name, dict[Name, dict[str, Any]]]
+    stackers: dict[Name, dict[str, Any]]
+    votes: dict[Name, VoteSettings]
+
+
+def check_params(params: Params) -> None:
+    sections = validate(params.tree, Sections)
+    catalogue = {
+        kind: {name: params.get(f"models.{kind}.{name}", _settings_type(kind)) for name in models}
+        for kind, models in sections.models.items()
+    }
+    _check_stacker_recipes(params, sections)
+    _check_roster(sections)
+
+    listing = source.list_files(source.source_folder(sections.data.source))
+    languages = {file.language for file in source.select_files(sections.data, listing)}
+    members = {
+        name: catalogue[kind][name]
+        for kind, names in sections.run.members.items()
+        for name in names
+    }
+    unserved = set(languages)
+    for name, settings in members.items():
+        source.require_languages(settings.languages, listing, f"the member {name}")
+        served = languages.intersection(settings.languages or languages)
+        unserved -= served
+        if not served:
+            raise EmovoteError(f"the member {name} serves none of data.languages.")
+        if settings.folds > sections.split.folds:
+            raise EmovoteError(
+                f"the member {name} runs {settings.folds} folds, "
+                f"but split.folds is {sections.split.folds}."
+            )
+    if unserved:
+        raise EmovoteError(f"no member in run.members serves {', '.join(sorted(unserved))}.")
+
+    # Anyone can tune the ensemble on pulled scores, without the members' base models.
+    for name, settings in members.items():
+        if not _has_stored_scores(name, settings):
+            settings.check_resources()
+
+
+def _settings_type(kind: str) -> type[MemberSettings]:
+    try:
+        return member_type(kind).settings_type
+    except ModuleNotFoundError:
+        if find_spec(f"emovote.members.{kind}"):
+            raise
+        raise EmovoteError(f"params.yaml has models.{kind}, which is no kind of member.") from None
+
+
+def _check_stacker_recipes(params: Params, sections: Sections) -> None:
+    known: dict[str, type[Settings]] = {"shared": StackingSettings}
+    known |= {name: stacker_module(name).StackerSettings for name in get_args(StackerName)}
+    for recipe, parts in sections.stackers.items():
+        for part in parts:
+            _require(part, known, f"stackers.{recipe}", "stacker")
+            params.get(f"stackers.{recipe}.{part}", known[part])
+
+
+def _check_roster(sections: Sections) -> None:
+    run = sections.run
+    for kind, names in run.members.items():
+        _require(kind, sections.models, "run.members", "kind of member")
+        for name in names:
+            _require(name, sections.models[kind], f"run.members.{kind}", "model")
+    _require(run.vote_recipe, sections.votes, "run.vote_recipe", "recipe")
+    _require(run.stacker_recipe, sections.stackers, "run.stacker_recipe", "recipe")
+    for part in ["shared", *run.stackers]:
+        if part not in sections.stackers[run.stacker_recipe]:
+            raise EmovoteError(f"params.yaml has no stackers.{run.stacker_recipe}.{part}.")
+    for name, count in Counter([*member_names(run.members), *run.stackers, tables.VOTE]).items():
+        if count > 1:
+            raise EmovoteError(f"`run` has {count} systems named {name}. Each needs its own name.")
+
+
+def _require(name: str, known: dict[str, Any], where: str, what: str) -> None:
+    if name not in known:
+        hint = did_you_mean(name, list(known))
+        raise EmovoteError(f"in params.yaml, {where} has the unknown {what} {name!r}.{hint}")
+
+
+def _has_stored_scores(name: str, settings: MemberSettings) -> bool:
+    path = tables.MEMBER_SCORES / name / "train.parquet"
+    stored = pd.read_parquet(path, columns=[]).attrs.get("settings") if path.exists() else None
+    return stored == settings.model_dump(mode="json")

@@ -1,0 +1,1 @@
+"""What a run hands back: score tables, plot data and the submission."""

@@ -1,0 +1,15 @@
+"""Find mistakes in params.yaml before anything expensive runs.
+
+The stamp that it writes never changes, so a valid edit reruns only the stages that it concerns.
+"""
+
+from pathlib import Path
+
+from emovote.preflight import check_params
+from emovote.runtime.files import write_text
+from emovote.runtime.params import Params
+
+
+def main() -> None:
+    check_params(Params())
+    write_text(Path("data/checked"), "params.yaml is valid\n")

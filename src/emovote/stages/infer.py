@@ -1,0 +1,17 @@
+"""Score dev and test with one stored member."""
+
+import numpy as np
+import pandas as pd
+
+from emovote.data import tables
+from emovote.members.contract import MODELS, member_type, scores_table
+
+
+def main(kind: str, name: str) -> None:
+    member = member_type(kind).load(MODELS / name)
+    splits = {split: tables.read_split(split) for split in ("dev", "test")}
+    scores = member.score(pd.concat(splits.values(), ignore_index=True))
+    parts = np.split(scores, [len(splits["dev"])])
+    for (split, rows), part in zip(splits.items(), parts, strict=True):
+        table = scores_table(rows, part, member.emotions)
+        tables.write_table(table, tables.MEMBER_SCORES / name / f"{split}.parquet")

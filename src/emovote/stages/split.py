@@ -1,0 +1,23 @@
+"""Make the train, dev and test tables, and put the test labels apart."""
+
+from pathlib import Path
+
+from emovote.data import tables
+from emovote.data.source import RAW
+from emovote.data.split import SplitSettings, make_splits
+from emovote.runtime.files import atomic_folder, write_csv, write_json
+from emovote.runtime.params import Params
+
+
+def main() -> None:
+    params = Params()
+    splits = make_splits(RAW, params.get("split", SplitSettings), params.get("seed", int))
+    with atomic_folder(tables.SPLITS_FOLDER) as folder:
+        for name, rows in {"train": splits.train, "dev": splits.dev, "test": splits.test}.items():
+            tables.write_table(rows, folder / f"{name}.parquet")
+            print(f"{len(rows):>9,} {name} rows")
+        write_json(folder / tables.EMOTIONS.name, splits.emotions)
+    tables.write_table(splits.test_labels, tables.TEST_LABELS)
+    write_csv(Path("metrics/dropped.csv"), splits.dropped)
+    for what, count in splits.dropped.groupby("what")["count"].sum().items():
+        print(f"{count:>9,} dropped: {what}")

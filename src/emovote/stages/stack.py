@@ -1,0 +1,47 @@
+"""Fit one stacker for one track, and store its scores beside the members'."""
+
+import numpy as np
+import pandas as pd
+
+from emovote.data import tables
+from emovote.ensemble.roster import Members, member_names
+from emovote.ensemble.stackers import stacker_module
+from emovote.ensemble.stacking import Rows, StackingSettings, TrainRows, stack
+from emovote.runtime.files import atomic_folder
+from emovote.runtime.params import Params
+
+
+def main(name: str, track: str) -> None:
+    params, stacker = Params(), stacker_module(name)
+    recipe = f"stackers.{params.get('run.stacker_recipe', str)}"
+    settings, seed = (
+        params.get(f"{recipe}.{name}", stacker.StackerSettings),
+        params.get("seed", int),
+    )
+    members = [tables.MEMBER_SCORES / m for m in member_names(params.get("run.members", Members))]
+    splits = {split: tables.read_split(split) for split in ("train", "dev", "test")}
+    train, new = splits["train"], pd.concat([splits["dev"], splits["test"]])
+    emotions = tables.emotions_in(train)
+    scores = {
+        split: np.moveaxis(tables.read_scores(members, split, rows, track, emotions), 0, -1)
+        for split, rows in splits.items()
+    }
+
+    on_train, on_new = stack(
+        lambda features, labels: stacker.fit(features, labels, track, settings, seed),
+        params.get(f"{recipe}.shared", StackingSettings),
+        TrainRows(
+            scores["train"],
+            train["language"].to_numpy(dtype=str),
+            tables.values(train, track, emotions),
+            train["fold"].to_numpy(),
+            train["group"].to_numpy(),
+        ),
+        Rows(np.concatenate([scores["dev"], scores["test"]]), new["language"].to_numpy(dtype=str)),
+    )
+
+    parts = [on_train, *np.split(on_new, [len(splits["dev"])])]
+    with atomic_folder(tables.STACKER_SCORES / track / name) as folder:
+        for (split, rows), part in zip(splits.items(), parts, strict=True):
+            table = tables.values_table(rows["id"], {track: part}, emotions)
+            tables.write_table(table, folder / f"{split}.parquet")

@@ -1,0 +1,16 @@
+"""Write the vote's test labels as one archive per track."""
+
+from pathlib import Path
+
+from emovote.data import tables
+from emovote.reporting.submission import make_archive
+from emovote.runtime.files import atomic_folder
+
+
+def main() -> None:
+    test = tables.read_split("test")
+    with atomic_folder(Path("submission")) as folder:
+        for track, emotions in tables.read_emotions().items():
+            labels = tables.read_predictions(track, "test")
+            archive = make_archive(track, labels[labels["system"] == tables.VOTE], test, emotions)
+            (folder / f"track_{track}.zip").write_bytes(archive)

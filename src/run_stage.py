@@ -1,0 +1,17 @@
+"""Run one DVC stage: python src/run_stage.py STAGE [ARGUMENT ...]
+
+Python puts this file's folder first on its path. So a stage runs the code of its own
+workspace, also under `dvc exp run --temp`, whichever emovote is installed.
+"""
+
+import os
+import sys
+from importlib import import_module
+
+from emovote.runtime.errors import plain_errors
+
+if __name__ == "__main__":
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    stage, *arguments = sys.argv[1:]
+    with plain_errors():
+        import_module(f"emovote.stages.{stage}").main(*arguments)
