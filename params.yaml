@@ -126,17 +126,57 @@ models:
 # Recipes for PAI's first round.
 stackers:
   default:
-    shared: {folds: 5, pool_languages: true}
-    network: {width: 16, epochs: 8, batch_size: 512, learning_rate: 0.02, weight_decay: 0.01, anneal: true}
-    xgboost: {rounds: 60, max_depth: 3, learning_rate: 0.1, min_child_weight: 0.1, monotone: true}
-    lightgbm: {rounds: 60, max_depth: 3, num_leaves: 8, learning_rate: 0.1, min_data_in_leaf: 3, monotone: true}
-    polynomial: {alpha: 1}
+    shared:
+      folds: 5
+      pool_languages: true
+    network:
+      width: 16
+      epochs: 8
+      batch_size: 512
+      learning_rate: 0.02
+      weight_decay: 0.01
+      anneal: true
+    xgboost:
+      rounds: 60
+      max_depth: 3
+      learning_rate: 0.1
+      min_child_weight: 0.1
+      monotone: true
+    lightgbm:
+      rounds: 60
+      max_depth: 3
+      num_leaves: 8
+      learning_rate: 0.1
+      min_data_in_leaf: 3
+      monotone: true
+    polynomial:
+      alpha: 1
   paper:
-    shared: {folds: 5, pool_languages: true}
-    network: {width: 16, epochs: 15, batch_size: 32, learning_rate: 0.03, weight_decay: 0.001, anneal: false}
-    xgboost: {rounds: 100, max_depth: 6, learning_rate: 0.1, min_child_weight: 1, monotone: false}
-    lightgbm: {rounds: 100, max_depth: 8, num_leaves: 31, learning_rate: 0.3, min_data_in_leaf: 20, monotone: false}
-    polynomial: {alpha: 0}
+    shared:
+      folds: 5
+      pool_languages: true
+    network:
+      width: 16
+      epochs: 15
+      batch_size: 32
+      learning_rate: 0.03
+      weight_decay: 0.001
+      anneal: false
+    xgboost:
+      rounds: 100
+      max_depth: 6
+      learning_rate: 0.1
+      min_child_weight: 1
+      monotone: false
+    lightgbm:
+      rounds: 100
+      max_depth: 8
+      num_leaves: 31
+      learning_rate: 0.3
+      min_data_in_leaf: 20
+      monotone: false
+    polynomial:
+      alpha: 0
 
 # Recipes for PAI's second round.
 votes:

@@ -16,7 +16,13 @@ from emovote.runtime.progress import progress
 
 CONNECTIONS = 4
 TIMEOUT_SECONDS = (10, 60)  # to connect, and between bytes
-RETRY = Retry(total=3, connect=1, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+RETRY = Retry(
+    total=3,
+    connect=1,
+    backoff_factor=0.5,
+    status_forcelist=(429, 500, 502, 503, 504),
+    raise_on_status=False,
+)
 
 
 def fetch(files: Listing, target: Path) -> None:

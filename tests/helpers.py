@@ -1,0 +1,82 @@
+import csv
+import subprocess
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "data/sources/sample"
+
+
+def run(folder, *command, succeeds=True, env=None):
+    """Run a command, and return all that it printed."""
+    result = subprocess.run(
+        [str(part) for part in command],
+        cwd=folder,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=400,
+    )
+    assert (result.returncode == 0) == succeeds, result.stdout
+    assert "Traceback" not in result.stdout, result.stdout
+    return result.stdout
+
+
+def read_params(folder=ROOT):
+    return YAML(typ="safe").load(folder / "params.yaml")
+
+
+def set_params(folder, changes):
+    """Change params.yaml by dotted keys."""
+    params = read_params(folder)
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        section = params
+        for parent in parents:
+            section = section[parent]
+        section[last] = value
+    YAML().dump(params, folder / "params.yaml")
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+
+
+def make_tiny_model(folder, model_type):
+    """A real three-layer architecture with random weights, and a vocabulary of the sample's words."""
+    import tokenizers
+    import torch
+    import transformers
+
+    texts = [row[1] for path in sorted(SAMPLE.glob("track_a/train/*")) for row in read_rows(path)]
+    words = sorted({word for text in texts for word in text.split()} | {"sun", "rain"})
+    vocabulary = {word: i for i, word in enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", *words])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]"
+    ).save_pretrained(folder)
+    config = transformers.AutoConfig.for_model(
+        model_type,
+        vocab_size=len(vocabulary),
+        hidden_size=32,
+        num_hidden_layers=3,
+        num_attention_heads=4,
+        intermediate_size=64,
+        max_position_embeddings=130,
+        pad_token_id=1,
+        initializer_range=0.1,
+    )
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return folder

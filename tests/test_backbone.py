@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import make_tiny_model
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emovote.members.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
+from emovote.members.batches import scoring_batches, training_batches
+from emovote.members.frozen_cache import FrozenCache
+from emovote.runtime.devices import pick_device
+from emovote.runtime.errors import EmovoteError
+
+
+@pytest.fixture
+def texts(sample_splits):
+    return sample_splits.train["text"].to_numpy()[:40]
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+
+
+def load(model, frozen_layers):
+    return Backbone(BackboneSettings(model=str(model), folds=1, precision="float32"), frozen_layers)
+
+
+@given(st.lists(st.integers(1, 50), min_size=1, max_size=80), st.integers(1, 400), st.booleans())
+def test_batches_hold_every_text_once_in_blocks_of_its_length(lengths, budget, training):
+    lengths, rows = np.array(lengths), np.arange(len(lengths))
+    batches = scoring_batches(rows, lengths, budget)
+    if training:
+        batches = training_batches(rows, lengths, budget, np.random.default_rng(0))
+    assert sorted(row for batch in batches for row in batch.rows) == list(rows)
+    for batch in batches:
+        assert [n for count, n in batch.blocks for _ in range(count)] == list(lengths[batch.rows])
+        assert batch.tokens <= budget + lengths.max()
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("model_type", ARCHITECTURES)
+def test_a_packed_batch_equals_the_stock_model_on_each_text(tmp_path, texts, model_type, training):
+    backbone = load(make_tiny_model(tmp_path, model_type), frozen_layers=1)
+    for layer in backbone.upper:
+        layer.attention.self.train(training)  # the training formula, without the layers' dropout
+    tokens, lengths = backbone.tokenize(texts)
+    (batch,) = scoring_batches(np.arange(len(texts)), lengths, budget=10_000)
+    pooled = batch.mean_pool(run_layers(backbone.upper, backbone.run_frozen(tokens, batch), batch))
+
+    stock = transformers.AutoModel.from_pretrained(tmp_path)
+    alone = [stock(torch.tensor(tokens[row])[None])[0][0].mean(dim=0) for row in batch.rows]
+    torch.testing.assert_close(pooled, torch.stack(alone), atol=1e-5, rtol=0)
+
+
+def test_the_cache_keeps_to_its_cap_and_gives_the_same_states(tiny_model, texts):
+    backbone = load(tiny_model, frozen_layers=2)
+    whole, capped, none = (FrozenCache(backbone, texts, cap) for cap in (1e9, 10_000, 0))
+    assert 0 == none.states.nbytes < capped.states.nbytes <= 10_000 < whole.states.nbytes
+    rows = np.arange(len(texts))
+    for batch in training_batches(rows, whole.lengths, 200, np.random.default_rng(0)):
+        for cache in (capped, none):
+            torch.testing.assert_close(cache(batch), whole(batch), atol=4e-3, rtol=0)
+
+
+def test_a_device_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setenv("EMOVOTE_DEVICE", "tpu")
+    with pytest.raises(EmovoteError, match="EMOVOTE_DEVICE is tpu"):
+        pick_device()

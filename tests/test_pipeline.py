@@ -1,0 +1,114 @@
+"""`dvc repro` with every kind of member and every stacker: what it makes, and what it reruns."""
+
+import csv
+import io
+import random
+import shutil
+import zipfile
+
+import datasets
+import pandas as pd
+import pytest
+from helpers import SAMPLE, read_params, read_rows, run, set_params, write_rows
+from sklearn.metrics import f1_score
+from workspaces import append, make_workspace, members_in, repro, submission, summary
+
+MEMBERS = {"ngrams", "minilm_frozen", "minilm_tuned"}
+STACKERS = {"network", "xgboost", "lightgbm", "polynomial"}
+
+
+@pytest.fixture(scope="module")
+def tiny_demo(tiny_model):
+    return {
+        "run": read_params()["profiles"]["demo"],
+        "models.embedding.minilm_frozen.model": tiny_model,
+        "models.embedding.minilm_frozen.layer": 2,
+        "models.encoder.minilm_tuned.model": tiny_model,
+        "models.encoder.minilm_tuned.frozen_layers": 2,
+        "models.encoder.minilm_tuned.folds": 1,
+    }
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, tiny_demo):
+    return make_workspace(tmp_path_factory.mktemp("pipeline") / "finished", tiny_demo)
+
+
+def systems(folder):
+    return set(pd.read_csv(folder / "metrics/scores.csv")["system"])
+
+
+@pytest.mark.parametrize("track", "ab")
+def test_the_summary_is_the_official_score_of_the_submission(finished, track):
+    archive, by_language = zipfile.ZipFile(finished / f"submission/track_{track}.zip"), []
+    for path in sorted(SAMPLE.glob(f"track_{track}/test/*.csv")):
+        content = archive.read(f"track_{track}/pred_{path.name}").decode()
+        header, *rows = csv.reader(io.StringIO(content))
+        gold = pd.read_csv(path).drop(columns="text").set_index("id")
+        assert (header, [row[0] for row in rows]) == (["id", *gold.columns], list(gold.index))
+        given = pd.DataFrame([map(int, row[1:]) for row in rows], gold.index, gold.columns)
+        if track == "a":
+            by_language.append(f1_score(gold, given, average="macro", zero_division=0))
+        else:
+            by_language.append(gold.corrwith(given).fillna(0).mean())
+    assert summary(finished)[track]["test"] == pytest.approx(sum(by_language) / 3, abs=2e-4)
+
+
+def test_metrics_tables_and_plots_cover_every_system(finished):
+    shown = run(finished, "dvc", "metrics", "show").split()
+    assert shown[:5] == ["Path", "a.dev", "a.test", "b.dev", "b.test"]
+    assert systems(finished) == MEMBERS | STACKERS | {"vote"}
+    assert "| minilm_tuned |" in (finished / "metrics/tables.md").read_text("utf-8")
+    assert "A: vote" in run(finished, "dvc", "plots", "show", "--json")
+
+
+def test_datasets_loads_the_splits(finished, tmp_path):
+    splits = datasets.load_dataset(str(finished / "data/splits"), cache_dir=str(tmp_path))
+    assert splits.num_rows == {"train": 300, "validation": 150, "test": 150}
+    assert set(splits["test"]["presence_joy"]) == {None}
+
+
+def test_a_second_repro_runs_no_stage(workspace):
+    assert repro(workspace) == set()
+    assert run(workspace, "git", "status", "--porcelain") == ""
+
+
+def test_a_fresh_run_with_noise_for_test_labels_gives_the_same_submission(finished, workspace):
+    rng = random.Random(0)
+    for path in workspace.glob("data/sources/own/*/test/*.csv"):
+        header, *rows = read_rows(path)
+        write_rows(path, [header, *(row[:2] + rng.choices("01", k=len(row) - 2) for row in rows)])
+    assert {"split", "train_encoder@minilm_tuned", "submit"} <= repro(workspace, "--force")
+    assert submission(workspace) == submission(finished)
+    assert summary(workspace)["a"]["dev"] == summary(finished)["a"]["dev"]
+    assert summary(workspace)["a"]["test"] != summary(finished)["a"]["test"]
+
+
+def test_tuning_the_ensemble_needs_no_member_and_no_base_model(workspace, tiny_model, tmp_path):
+    hidden = shutil.move(tiny_model, tmp_path / "hidden")
+    try:
+        set_params(workspace, {"votes.default.ballots": "labels"})
+        assert repro(workspace) == {"check", "vote@a", "vote@b", "evaluate", "submit"}
+    finally:
+        shutil.move(hidden, tiny_model)
+    append(workspace / "src/emovote/ensemble/stackers/polynomial.py", "# edited\n")
+    append(workspace / "src/emovote/ensemble/cuts.py", "# edited\n")
+    assert repro(workspace) == {
+        "check",
+        "stack@polynomial-a",
+        "stack@polynomial-b",
+        "vote@a",
+        "vote@b",
+    }
+
+
+def test_members_come_change_and_go_without_retraining_the_others(workspace):
+    words = read_params()["models"]["lexical"]["ngrams"] | {"word_share": 1, "languages": ["eng"]}
+    changes = {"models.lexical.words": words, "run.members.lexical": ["ngrams", "words"]}
+    set_params(workspace, changes | {"run.stackers": ["polynomial"], "run.members.encoder": []})
+    assert members_in(repro(workspace)) == {"words"}
+    assert systems(workspace) == {"ngrams", "words", "minilm_frozen", "polynomial", "vote"}
+    assert "minilm_tuned" not in (workspace / "predictions/a/vote.json").read_text("utf-8")
+
+    set_params(workspace, {"models.lexical.words.alpha": 3})
+    assert members_in(repro(workspace, "infer_lexical", "infer_embedding")) == {"words"}

@@ -1,0 +1,84 @@
+import shutil
+
+import pytest
+from helpers import ROOT, read_params, set_params
+
+from emovote.data.source import DataSettings
+from emovote.preflight import check_params
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.params import Params
+
+TUNED = "models.encoder.minilm_tuned"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, tiny_model):
+    """The task's source, with a lexical member and a tiny encoder."""
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+    shutil.copytree(ROOT / "data/sources", tmp_path / "data/sources")
+    monkeypatch.chdir(tmp_path)
+    members = {"lexical": ["ngrams"], "embedding": [], "encoder": ["minilm_tuned"]}
+    tiny = {"run.members": members, f"{TUNED}.model": tiny_model, f"{TUNED}.frozen_layers": 1}
+
+    def check(changes):
+        set_params(tmp_path, tiny | changes)
+        check_params(Params())
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sead": 1}, "sead is not a known parameter"),
+        ({"votes.paper.marjin": 1}, "votes.paper.marjin is not a known parameter"),
+        ({"models.embedding.labse_frozen.gama": 1}, "labse_frozen.gama is not a known parameter"),
+        ({"stackers.default.xgboost.depth": 1}, "xgboost.depth is not a known parameter"),
+        ({"stackers.default.lightgbn": {}}, "unknown stacker 'lightgbn'. Did you mean lightgbm"),
+        ({"models.lexikal": {"x": {}}}, "models.lexikal, which is no kind of member"),
+        ({"votes.default.margin": -1}, "margin is '-1', but should be greater than or equal to 0"),
+        ({"votes.default.threshold": "tunde"}, "threshold is 'tunde'"),
+        ({"models.lexical.ngrams.alpha": "nan"}, "alpha is 'nan'"),
+        ({"data.languages": ["eng", "ger"]}, "unknown language 'ger'. The data has afr, amh"),
+        ({"data.languages": "eng"}, r"should be 'all' or a list such as \[eng, deu\]"),
+        ({"data.languages": ["hin"]}, "Track B has no data in these languages"),
+        ({"data.tracks": ["c"]}, "data.tracks.0 is 'c'"),
+        ({"data.source": "semevl"}, "Did you mean semeval"),
+        ({"run.members.lexical": ["ngram"]}, "unknown model 'ngram'. Did you mean ngrams"),
+        ({"run.members.lexical": ["ngrams"] * 2}, "2 systems named ngrams"),
+        ({"run.members": {"lexical": []}}, "no member in run.members serves afr"),
+        ({"run.stackers": ["catboost"]}, "run.stackers.0 is 'catboost'"),
+        ({"run.vote_recipe": "papre"}, "Did you mean paper"),
+        ({"split.folds": 3}, "ngrams runs 5 folds, but split.folds is 3"),
+        ({f"{TUNED}.languages": ["xx"]}, "minilm_tuned has the unknown language 'xx'"),
+        ({f"{TUNED}.languages": ["deu"], "data.languages": ["eng"]}, "serves none"),
+        ({f"{TUNED}.frozen_layers": 4}, "has 3 layers, not 4"),
+        ({f"{TUNED}.max_tokens": 512}, "reads at most 130"),
+        ({f"{TUNED}.model": "no/such-model"}, "cannot load the model no/such-model"),
+    ],
+    ids=lambda value: "" if isinstance(value, str) else str(value)[:50],
+)
+def test_a_mistake_gets_one_line_that_names_it(check, changes, message):
+    with pytest.raises(EmovoteError, match=message) as error:
+        check(changes)
+    assert "\n" not in str(error.value)
+
+
+def test_yaml_does_not_retype_languages_or_small_numbers(tmp_path):
+    path = tmp_path / "params.yaml"
+    path.write_text("rate: 2e-05\ndata: {source: own, languages: [no], tracks: [a]}\n")
+    assert Params(path).get("rate", float) == 0.00002
+    assert Params(path).get("data", DataSettings).languages == ["no"]
+
+
+def test_the_checkout_runs_the_real_task_with_the_cpu_profile():
+    params = read_params()
+    assert params["run"] == params["profiles"]["cpu"]
+    assert params["data"] == {"source": "semeval", "languages": "all", "tracks": ["a", "b"]}
+
+
+def test_every_profile_names_models_of_the_catalogue():
+    params = read_params()
+    for profile in params["profiles"].values():
+        for kind, names in profile["members"].items():
+            assert set(names) <= set(params["models"][kind])

@@ -1,0 +1,62 @@
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emovote.reporting import tables
+from emovote.reporting.official import TaskMetric
+from emovote.reporting.scores import score_split
+from emovote.reporting.submission import make_archive
+from emovote.runtime.errors import EmovoteError
+
+EMOTIONS = {"eng": ["joy", "fear"], "deu": ["joy"]}
+GOLD = pd.DataFrame(
+    {
+        "id": ["01", "a,b", "01", "02"],
+        "track": "a",
+        "language": ["eng", "eng", "deu", "deu"],
+        "presence_joy": [1.0, 0, 1, 1],
+        "presence_fear": [0.0, 1, np.nan, np.nan],
+    }
+)
+LABELS = GOLD.assign(system="vote", presence_joy=[1.0, 1, 1, 1])
+
+
+def test_the_archive_is_in_the_official_format():
+    archive = zipfile.ZipFile(io.BytesIO(make_archive("a", LABELS, GOLD, EMOTIONS)))
+    assert {name: archive.read(name).decode() for name in archive.namelist()} == {
+        "track_a/pred_eng.csv": 'id,joy,fear\n01,1,0\n"a,b",1,1\n',
+        "track_a/pred_deu.csv": "id,joy\n01,1\n02,1\n",
+    }
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [LABELS[1:], LABELS[::-1], *(LABELS.assign(presence_joy=bad) for bad in (2, 0.5, np.nan))],
+)
+def test_a_wrong_archive_is_refused(labels):
+    with pytest.raises(EmovoteError, match=r"pred_eng\.csv would"):
+        make_archive("a", labels, GOLD, EMOTIONS)
+
+
+def test_the_summary_averages_each_languages_own_emotions_first():
+    scores = score_split("a", "test", GOLD, LABELS[::-1], EMOTIONS)
+    assert tables.summary(scores) == {"a": {"test": round(((2 / 3 + 1) / 2 + 1) / 2, 4)}}
+
+
+def test_the_tables_flag_constant_columns_and_keep_names_as_text():
+    scores = score_split("a", "dev", GOLD, LABELS, EMOTIONS).replace("fear", "<b>|x")
+    page = tables.markdown(scores)
+    assert "| language | joy | &lt;b&gt;\\|x |" in page
+    assert "| eng | 0.667 | 1.000 |\n| deu | 1.000 |  |" in page
+    assert "eng joy (dev), deu joy (dev)" in page
+
+
+def test_the_metric_rounds_like_the_organisers_and_refuses_probabilities(tmp_path):
+    metric = TaskMetric("b", cache_dir=str(tmp_path))
+    gold = [[0], [1], [3]]
+    assert metric.compute(references=gold, predictions=[[0], [2], [2]])["scores"] == [0.7559]
+    with pytest.raises(ValueError, match="whole labels"):
+        metric.compute(references=gold, predictions=[[0], [0.9], [2]])

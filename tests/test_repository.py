@@ -1,0 +1,107 @@
+"""Rules about the repository itself."""
+
+import ast
+import tomllib
+from typing import get_args
+
+import pytest
+import yaml
+from helpers import ROOT, read_params
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from emovote.ensemble.stackers import StackerName
+from emovote.workspace import DVC_CONFIG, TEMPLATE_FILES
+
+PACKAGE = ROOT / "src/emovote"
+STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+MAY_IMPORT = {
+    "runtime": set(),
+    "scoring": set(),
+    "data": set(),
+    "members": {"data", "scoring"},
+    "ensemble": {"scoring"},
+    "reporting": {"data", "scoring"},
+}
+
+
+def imported_files(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("emovote"):
+            base = ROOT / "src" / node.module.replace(".", "/")
+            for name in node.names:
+                options = (base / f"{name.name}.py", base.with_suffix(".py"), base / "__init__.py")
+                yield next(option for option in options if option.exists())
+
+
+def code_behind(paths):
+    found, waiting = set(), list(paths)
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += imported_files(path)
+    return found
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stages_deps_are_the_code_that_it_runs(name):
+    _, launcher, stage, *arguments = STAGES[name]["cmd"].split()
+    for stacker in get_args(StackerName):
+        deps = [ROOT / dep.replace("${item.stacker}", stacker) for dep in STAGES[name]["deps"]]
+        entries = [ROOT / launcher, PACKAGE / f"stages/{stage}.py"]
+        if stage in ("train", "infer"):
+            entries.append(PACKAGE / f"members/{arguments[0]}.py")
+        if stage == "stack":
+            entries.append(PACKAGE / f"ensemble/stackers/{stacker}.py")
+        used = code_behind(entries)
+        assert not {path for path in used if not any(map(path.is_relative_to, deps))}
+        assert not {dep for dep in deps if dep.suffix == ".py"} - used
+
+
+def test_only_evaluate_depends_on_the_test_labels():
+    holders = {"data/test_labels.parquet", "data/raw"}
+    assert [name for name, stage in STAGES.items() if holders & set(stage["deps"])] == [
+        "split",
+        "evaluate",
+    ]
+
+
+@pytest.mark.parametrize("room", MAY_IMPORT)
+def test_rooms_import_only_what_they_may(room):
+    files = [*PACKAGE.glob(f"{room}/**/*.py"), *PACKAGE.glob(f"{room}.py")]
+    rooms = {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in code_behind(files)}
+    assert room in rooms
+    assert rooms <= MAY_IMPORT[room] | {room, "runtime"}
+
+
+def test_requirements_pin_every_dependency():
+    lines = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    project = PROJECT["project"]
+    for wanted in map(
+        Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]
+    ):
+        own = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(wanted.name)]
+        assert own, wanted
+        assert all(str(pin.specifier).removeprefix("==") in wanted.specifier for pin in own)
+
+
+def test_the_wheel_carries_what_init_copies():
+    included = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    assert included == {name: f"emovote/template/{name}" for name in TEMPLATE_FILES}
+
+
+def test_dvcs_analytics_and_update_check_are_off():
+    for config in (DVC_CONFIG, (ROOT / ".dvc/config").read_text("utf-8")):
+        assert "analytics = false" in config
+        assert "check_update = false" in config
+
+
+def test_every_parameter_is_documented():
+    def leaves(section):
+        for key, value in section.items():
+            yield from leaves(value) if isinstance(value, dict) else [key]
+
+    page = (ROOT / "docs/parameters.md").read_text("utf-8")
+    assert not {key for key in leaves(read_params()) if f"{key}`" not in page}

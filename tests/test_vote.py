@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import read_params
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import jensenshannon
+
+from emovote.ensemble import weights
+from emovote.ensemble.cuts import best_threshold, cuts_by_rank, to_labels
+from emovote.ensemble.election import hold_election
+from emovote.ensemble.vote import Evidence, VoteSettings, fit_vote
+from emovote.scoring import f1
+
+seeds = st.integers(0, 2**32 - 1)
+nan = np.nan
+
+
+def recipe(name="default", **changes):
+    return VoteSettings(**read_params()["votes"][name] | changes)
+
+
+def evidence(noises, rows=400, shares=(0.7, 0.3), seed=0):
+    """Two emotions, and one voter for each level of noise."""
+    rng = np.random.default_rng(seed)
+    gold = rng.choice(len(shares), (rows, 2), p=shares).astype(float)
+    return Evidence(np.stack([gold + rng.normal(0, noise, gold.shape) for noise in noises]), gold)
+
+
+def label(scores, cuts):
+    return to_labels(scores[:, None], cuts[None])[:, 0]
+
+
+def decide(vote, scores):
+    return vote.labels(vote.combine(scores))
+
+
+@given(seeds)
+def test_ranks_give_the_shares_asked_for(seed):
+    scores = np.random.default_rng(seed).normal(size=200)
+    labels = label(scores, cuts_by_rank(scores, np.ones(200), np.array([0.4, 0.15, 0.05])))
+    assert np.bincount(labels.astype(int)).tolist() == [120, 50, 20, 10]
+    assert (np.diff(labels[scores.argsort()]) >= 0).all()
+
+
+@given(seeds)
+def test_cut_points_do_not_depend_on_row_order_even_with_ties(seed):
+    rng = np.random.default_rng(seed)
+    scores, shares = rng.integers(0, 5, 60) / 4, np.sort(rng.random(3))[::-1]
+    cuts = [cuts_by_rank(order, np.ones(60), shares) for order in (scores, rng.permutation(scores))]
+    np.testing.assert_array_equal(*cuts)
+
+
+@given(seeds)
+def test_an_unsmoothed_threshold_has_the_best_f1(seed):
+    rng = np.random.default_rng(seed)
+    gold = np.append(rng.random(39) < 0.3, 1).astype(float)
+    scores = (gold + rng.normal(0, 0.7, 40)).round(1)
+
+    def quality(cut):
+        return f1(gold[:, None], label(scores, np.array([cut]))[:, None])[0]
+
+    (found,) = best_threshold(scores, np.ones(40), gold, smoothing=0)
+    assert quality(found) == pytest.approx(max(map(quality, scores)), abs=0.005)
+
+
+@pytest.mark.parametrize("positives", [0, 1, 3, 20])
+def test_a_smoothed_threshold_separates_what_is_separable(positives):
+    gold = (np.arange(100) < positives).astype(float)
+    scores = gold + np.linspace(0, 0.1, 100)
+    np.testing.assert_array_equal(
+        label(scores, best_threshold(scores, np.ones(100), gold, 0.2)), gold
+    )
+
+
+def test_the_margin_and_the_first_weight():
+    assert weights.eligible(np.array([0.7, 0.51, 0.49, nan]), 0.2).tolist() == [1, 1, 0, 0]
+    assert (weights.accuracy(0.6), weights.accuracy(-0.1)) == (0.6, 0)
+
+
+@given(seeds)
+def test_the_second_weight_is_one_minus_the_jensen_shannon_divergence(seed):
+    rng = np.random.default_rng(seed)
+    on_train, on_dev = rng.integers(0, 4, (30, 1)), rng.integers(0, 3, (8, 1))
+    counts = [np.bincount(labels[:, 0], minlength=4) for labels in (on_train, on_dev)]
+    expected = 1 - jensenshannon(*counts, base=2) ** 2
+    assert weights.similarity(on_train, on_dev, 4) == pytest.approx(expected)
+
+
+def test_the_third_weight_adds_one_to_each_count():
+    gold, predicted = np.array([[1.0], [0], [0], [0]]), np.ones((4, 1))
+    assert weights.balance(gold, predicted)[0] == pytest.approx([(4 / 1) ** 0.5, (2 / 5) ** 0.5])
+
+
+def test_the_papers_weight_is_the_product_of_the_three():
+    train, dev = evidence([0.4, 0.5, 9]), evidence([0.4, 0.5, 9], rows=80, seed=1)
+    vote = fit_vote("a", recipe("paper"), train, dev)
+    on_train, on_dev = vote.voter_labels(train.scores)[1], vote.voter_labels(dev.scores)[1]
+    product = f1(dev.gold, on_dev).mean() * weights.similarity(on_train, on_dev, 2)
+    np.testing.assert_allclose(vote.voter_weights[1], product * weights.balance(dev.gold, on_dev))
+    assert not vote.voter_weights[2].any()  # outside the margin
+
+
+def test_the_papers_signed_sum_with_ties_and_absent_voters():
+    vote = fit_vote("a", recipe("paper"), evidence([0.1] * 3), evidence([0.1] * 3, seed=1))
+    vote = replace(
+        vote, voter_weights=np.array([0.1, 0.2, 0.3])[:, None, None] * np.ones((3, 2, 2))
+    )
+    ballots = np.array([[0, 0, 1], [1, 0, 0], [1, nan, nan], [1, 0, nan], [nan, nan, nan]]).T
+    scores = np.stack([ballots] * 2, axis=-1)
+    np.testing.assert_allclose(vote.combine(scores)[:, 0], [0, -2 / 3, 1, -1 / 3, nan])
+    assert decide(vote, scores)[:, 0].tolist() == [1, 0, 1, 0, 0]
+
+
+def test_a_row_without_weight_gets_the_commonest_label_and_is_counted():
+    train, dev = (evidence([0.3], shares=(0.1, 0.1, 0.7, 0.1), seed=seed) for seed in (0, 1))
+    test = np.array([[[nan, nan], [0.0, 0.0]]])
+    election = hold_election("b", recipe(), train, dev, np.arange(400) % 5, test)
+    np.testing.assert_array_equal(election.test_labels, [[[nan, nan], [0, 0]], [[2, 2], [0, 0]]])
+    assert election.test_rows_without_weight == 1
+
+
+def test_one_voter_with_a_given_threshold():
+    vote = fit_vote("a", recipe(threshold=0.4), evidence([0.3]), evidence([0.3], seed=1))
+    assert decide(vote, np.array([[[0.39, 0.4], [0.41, 0.1]]])).tolist() == [[0, 1], [1, 0]]
+
+
+def test_stored_cuts_label_a_text_alone_as_in_a_batch_and_the_papers_rank_the_batch():
+    shares = (0.5, 0.25, 0.15, 0.1)
+    train, dev, test = (evidence([0.5], shares=shares, seed=seed) for seed in range(3))
+    stored = fit_vote("b", recipe(), train, dev)
+    alone = [decide(stored, test.scores[:, [row]])[0] for row in range(400)]
+    np.testing.assert_array_equal(alone, decide(stored, test.scores))
+
+    ranked = fit_vote("b", recipe(intensity_cuts="batch"), train, dev)
+    counts = weights.label_counts(decide(ranked, test.scores + 5), 4)
+    np.testing.assert_allclose(counts, ranked.label_counts / 2, atol=1)
+
+
+def test_the_vote_beats_its_voters():
+    train, dev, test = (evidence([0.5] * 4, seed=seed) for seed in range(3))
+    labels = hold_election("a", recipe(), train, dev, np.arange(400) % 5, test.scores).test_labels
+    *voters, vote = (f1(test.gold, given).mean() for given in labels)
+    assert vote > max(voters) + 0.1
+
+
+def test_a_dev_rows_label_never_shapes_its_own_prediction():
+    train, dev = evidence([0.6, 0.7], rows=20), evidence([0.6, 0.7], seed=1)
+    part = np.arange(400) % 5
+    changed = Evidence(dev.scores, np.where(part[:, None] == 0, 1.0, dev.gold))
+    before, after = (
+        hold_election("a", recipe(), train, rows, part, dev.scores).dev_labels
+        for rows in (dev, changed)
+    )
+    np.testing.assert_array_equal(before[:, part == 0], after[:, part == 0])
+    assert (before[:, part != 0] != after[:, part != 0]).any()
+
+
+def test_cut_points_lean_on_dev_once_it_is_large():
+    train, dev = evidence([0.1], rows=20_000, shares=(0.5, 0.5)), evidence([0.1], shares=(0.5, 0.5))
+    dev = Evidence(dev.scores + 2, dev.gold)
+    for rows, lowest, highest in ((10, 2, 3), (20_000, 0, 1)):
+        cuts = fit_vote("a", recipe(train_rows=rows), train, dev).cuts
+        assert lowest < cuts.min() <= cuts.max() < highest

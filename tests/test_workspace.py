@@ -1,0 +1,116 @@
+import os
+import shutil
+import sys
+
+import pytest
+from helpers import ROOT, SAMPLE, read_params, run, set_params
+
+from emovote.cli import main
+
+
+def init(folder, *options):
+    main(["init", str(folder), *options])
+
+
+def test_a_workspace_is_committed_and_has_the_chosen_data_and_profile(tmp_path):
+    init(tmp_path, "--profile", "lexical", "--languages", "ENG, deu")
+    params = read_params(tmp_path)
+    assert params["data"] == {
+        "source": "semeval",
+        "languages": ["eng", "deu"],
+        "tracks": ["a", "b"],
+    }
+    assert params["run"] == params["profiles"]["lexical"]
+    text = (tmp_path / "params.yaml").read_text("utf-8")
+    assert "# What runs." in text
+    assert "&" not in text
+    assert run(tmp_path, "git", "status", "--porcelain") == ""
+    assert "src/emovote/stages/vote.py" in run(tmp_path, "git", "ls-files")
+
+
+def test_a_track_that_the_languages_lack_is_left_out(tmp_path):
+    init(tmp_path, "--languages", "hin")
+    assert read_params(tmp_path)["data"]["tracks"] == ["a"]
+
+
+def test_the_users_git_identity_is_used(tmp_path, monkeypatch):
+    (tmp_path / "gitconfig").write_text("[user]\nname = tester\nemail = tester@example.org\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    init(tmp_path / "new")
+    assert run(tmp_path / "new", "git", "log", "--format=%an %ae") == "tester tester@example.org\n"
+
+
+def test_own_data_is_tracked_by_dvc_and_not_by_git(tmp_path):
+    init(tmp_path, "--data", str(SAMPLE))
+    tracked = run(tmp_path, "git", "ls-files", "data/sources/own*")
+    assert tracked == "data/sources/own.dvc\n"
+    assert len(list(tmp_path.glob("data/sources/own/*/*/*.csv"))) == 18
+
+
+def test_a_users_files_are_never_overwritten(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    for target in (tmp_path, tmp_path / "params.yaml"):
+        with pytest.raises(SystemExit, match="already exists"):
+            init(target)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--profile", "lexcal"], "Did you mean lexical"),
+        (["--languages", "eng,ger"], "unknown language 'ger'"),
+        (["--languages", ","], "--languages is empty"),
+        (["--data", "nowhere"], "'nowhere' is none of them"),
+        (["--data", str(ROOT / "tests")], "not in the task's layout"),
+    ],
+)
+def test_a_refused_init_leaves_nothing(tmp_path, options, message):
+    with pytest.raises(SystemExit, match=message):
+        init(tmp_path / "new", *options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_init_and_repro_work_from_an_installed_package(tmp_path, origin):
+    project = tmp_path / "project"
+    for name in run(
+        ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard"
+    ).splitlines():
+        if (ROOT / name).exists():
+            (project / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, project / name)
+    if origin == "wheel":
+        run(
+            project, sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path
+        )
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        run(project, "git", "init")
+        run(project, "git", "add", ".")
+        run(
+            project,
+            "git",
+            "-c",
+            "user.name=t",
+            "-c",
+            "user.email=t@example.org",
+            "commit",
+            "-m",
+            "x",
+        )
+        package = f"git+{project.as_uri()}"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    run(tmp_path, sys.executable, "-m", "pip", "install", *offline, "--target", "site", package)
+    shutil.rmtree(project)
+    with (tmp_path / "site/emovote/__init__.py").open("a") as file:
+        file.write("# the installed copy\n")
+
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    options = ["--profile", "lexical", "--data", "sample", "--languages", "eng"]
+    run(tmp_path, tmp_path / "site/bin/emovote", "init", "my work", *options, env=env)
+    workspace = tmp_path / "my work"
+    assert "the installed copy" in (workspace / "src/emovote/__init__.py").read_text()
+    set_params(workspace, {"run.stackers": [], "data.tracks": ["b"]})
+    run(workspace, "dvc", "repro", "submit", env=env)
+    assert [path.name for path in workspace.glob("submission/*")] == ["track_b.zip"]
