@@ -17,6 +17,7 @@ demo: install
 		'Those are scores on a small model-labelled sample: macro-F1 (a) and Pearson r (b).' \
 		'  Tables       demo/metrics/tables.md' \
 		'  Submission   demo/submission/' \
+		'demo/ has its own copy of the code. Delete the folder to start again from this checkout.' \
 		'' \
 		'Try an experiment, and see what it changed:' \
 		'  . $(VENV)/bin/activate' \

@@ -12,7 +12,8 @@ stages:
       - data/sources
       - src
     outs:
-      - data/checked
+      # `persist` turns the run cache off, so that a return to earlier params is checked too.
+      - data/checked: {persist: true}
 
   fetch:
     desc: Download and verify, or copy, the chosen languages and tracks.
@@ -64,7 +65,10 @@ stages:
       - data/checked
       - data/splits/train.parquet
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/train.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -85,7 +89,10 @@ stages:
       - data/splits/test.parquet
       - models/${item.member}
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/infer.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -108,7 +115,11 @@ stages:
       - data/checked
       - data/splits/train.parquet
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/train.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -117,6 +128,7 @@ stages:
       - src/emovote/members/ridge.py
       - src/emovote/members/backbone.py
       - src/emovote/members/batches.py
+      - src/emovote/members/pretrained.py
     outs:
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
@@ -131,7 +143,11 @@ stages:
       - data/splits/test.parquet
       - models/${item.member}
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/infer.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -140,6 +156,7 @@ stages:
       - src/emovote/members/ridge.py
       - src/emovote/members/backbone.py
       - src/emovote/members/batches.py
+      - src/emovote/members/pretrained.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
@@ -156,7 +173,11 @@ stages:
       - data/checked
       - data/splits/train.parquet
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/train.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -165,6 +186,7 @@ stages:
       - src/emovote/members/frozen_cache.py
       - src/emovote/members/backbone.py
       - src/emovote/members/batches.py
+      - src/emovote/members/pretrained.py
     outs:
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
@@ -179,7 +201,11 @@ stages:
       - data/splits/test.parquet
       - models/${item.member}
       - src/run_stage.py
-      - src/emovote/runtime
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
       - src/emovote/stages/infer.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
@@ -188,6 +214,7 @@ stages:
       - src/emovote/members/frozen_cache.py
       - src/emovote/members/backbone.py
       - src/emovote/members/batches.py
+      - src/emovote/members/pretrained.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
@@ -209,6 +236,7 @@ stages:
       - src/run_stage.py
       - src/emovote/runtime
       - src/emovote/stages/stack.py
+      - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/ensemble/roster.py
       - src/emovote/ensemble/stacking.py
@@ -232,6 +260,7 @@ stages:
       - src/run_stage.py
       - src/emovote/runtime
       - src/emovote/stages/vote.py
+      - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/ensemble
       - src/emovote/scoring.py
@@ -248,6 +277,7 @@ stages:
       - src/run_stage.py
       - src/emovote/runtime
       - src/emovote/stages/evaluate.py
+      - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/reporting/official.py
       - src/emovote/reporting/scores.py
@@ -272,6 +302,7 @@ stages:
       - src/run_stage.py
       - src/emovote/runtime
       - src/emovote/stages/submit.py
+      - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/reporting/submission.py
     outs:

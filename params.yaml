@@ -62,8 +62,7 @@ models:
       transfer: true
   embedding:
     labse_frozen:
-      model: sentence-transformers/LaBSE
-      revision: main
+      model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
       max_tokens: 128
       precision: auto
       layer: 8
@@ -74,8 +73,7 @@ models:
       languages: all
       transfer: true
     minilm_frozen:
-      model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-      revision: main
+      model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
       max_tokens: 128
       precision: auto
       layer: 12
@@ -87,8 +85,7 @@ models:
       transfer: true
   encoder:
     labse_tuned:
-      model: sentence-transformers/LaBSE
-      revision: main
+      model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
       max_tokens: 128
       precision: auto
       frozen_layers: 8
@@ -105,8 +102,7 @@ models:
       languages: all
       transfer: true
     minilm_tuned:
-      model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-      revision: main
+      model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
       max_tokens: 128
       precision: auto
       frozen_layers: 10
@@ -192,7 +188,7 @@ votes:
     ballots: labels
     margin: 0.2
     weights: [accuracy, similarity, balance]
-    threshold: 0
+    threshold: 0.5  # of the weight, which is the paper's signed sum of at least 0
     intensity_cuts: batch
     smoothing: 0.2
     train_rows: 2000

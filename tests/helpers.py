@@ -52,7 +52,7 @@ def write_rows(path, rows):
 
 
 def make_tiny_model(folder, model_type):
-    """A real three-layer architecture with random weights, and a vocabulary of the sample's words."""
+    """A real three-layer architecture with random weights, and the sample's words."""
     import tokenizers
     import torch
     import transformers

@@ -68,3 +68,11 @@ def test_a_device_that_is_not_there_is_named(monkeypatch):
     monkeypatch.setenv("EMOVOTE_DEVICE", "tpu")
     with pytest.raises(EmovoteError, match="EMOVOTE_DEVICE is tpu"):
         pick_device()
+
+
+def test_a_base_folder_that_changed_after_training_is_refused(tmp_path):
+    pinned = load(make_tiny_model(tmp_path, "bert"), 1).pinned
+    assert load(pinned, 1).pinned == pinned
+    make_tiny_model(tmp_path, "roberta")
+    with pytest.raises(EmovoteError, match="has changed since the member was trained"):
+        load(pinned, 1)

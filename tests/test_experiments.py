@@ -74,6 +74,8 @@ def test_metrics_diff_compares_two_branches(workspace, finished):
 
 
 def test_a_fresh_clone_pulls_everything_and_runs_no_stage(workspace, tmp_path):
+    set_params(workspace, {"run.stackers": []})  # its leftover scores must not matter
+    repro(workspace)
     run(workspace, "dvc", "remote", "add", "--default", "folder", tmp_path / "remote")
     commit(workspace)
     run(workspace, "dvc", "push")

@@ -112,3 +112,7 @@ def test_members_come_change_and_go_without_retraining_the_others(workspace):
 
     set_params(workspace, {"models.lexical.words.alpha": 3})
     assert members_in(repro(workspace, "infer_lexical", "infer_embedding")) == {"words"}
+
+    set_params(workspace, {"run.members.encoder": ["minilm_tuned"]})
+    assert repro(workspace, "infer_encoder") == {"check"}
+    assert (workspace / "scores/members/minilm_tuned/test.parquet").exists()

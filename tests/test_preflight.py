@@ -38,6 +38,7 @@ def check(tmp_path, monkeypatch, tiny_model):
         ({"models.lexikal": {"x": {}}}, "models.lexikal, which is no kind of member"),
         ({"votes.default.margin": -1}, "margin is '-1', but should be greater than or equal to 0"),
         ({"votes.default.threshold": "tunde"}, "threshold is 'tunde'"),
+        ({"votes.default.threshold": 0}, "should be greater than 0"),
         ({"models.lexical.ngrams.alpha": "nan"}, "alpha is 'nan'"),
         ({"data.languages": ["eng", "ger"]}, "unknown language 'ger'. The data has afr, amh"),
         ({"data.languages": "eng"}, r"should be 'all' or a list such as \[eng, deu\]"),

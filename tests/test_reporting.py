@@ -46,6 +46,14 @@ def test_the_summary_averages_each_languages_own_emotions_first():
     assert tables.summary(scores) == {"a": {"test": round(((2 / 3 + 1) / 2 + 1) / 2, 4)}}
 
 
+def test_test_labels_for_some_languages_give_no_headline_score():
+    parts = [
+        score_split("a", "dev", GOLD, LABELS, EMOTIONS),
+        score_split("a", "test", GOLD, LABELS[:2], EMOTIONS),
+    ]
+    assert list(tables.summary(pd.concat(parts))["a"]) == ["dev"]
+
+
 def test_the_tables_flag_constant_columns_and_keep_names_as_text():
     scores = score_split("a", "dev", GOLD, LABELS, EMOTIONS).replace("fear", "<b>|x")
     page = tables.markdown(scores)

@@ -77,6 +77,17 @@ def test_an_accent_deep_in_a_large_file_survives(tmp_path):
     assert read(tmp_path, f"id,text,joy\n{rows}z,café 😀,1\n")["text"].iloc[-1] == "café 😀"
 
 
+@pytest.mark.parametrize("text", ["wow ~{ab~} ok", "Ctrl+AltDelet- a+AGEAYgBj- c"])
+def test_plain_ascii_is_never_taken_for_an_escape_encoding(tmp_path, text):
+    assert read(tmp_path, f"id,text,joy\n1,{text},0\n")["text"].tolist() == [text]
+
+
+def test_an_emotion_that_nobody_ticked_is_all_no(tmp_path):
+    write_rows(tmp_path / "dev.csv", [["id", "text", "joy", "fear", "awe"], [1, "a", "x", "", ""]])
+    table = read_task_csv(tmp_path / "dev.csv", "dev.csv", 1, emotions=["joy", "fear"])
+    np.testing.assert_array_equal(table[["joy", "fear", "awe"]], [[1, 0, np.nan]])
+
+
 def test_an_empty_cell_is_unknown(tmp_path):
     table = read(tmp_path, "id,text,joy,fear\n1,a,0,\n2,b,,\n3,c,3,\n", highest=3)
     np.testing.assert_array_equal(table[["joy", "fear"]], [[0, np.nan], [np.nan] * 2, [3, np.nan]])
@@ -101,6 +112,8 @@ def test_any_text_survives_a_round_trip(tmp_path_factory, texts):
         ("id,text,joy\n1,a,0\n2,b,0.5\n", "line 3, column joy: '0.5'"),
         ("id,text,joy\n1,a,0\n2,b,-1\n", "line 3, column joy: '-1'"),
         ('id,text,joy\n1,"a\nb",0\n2,b,1\n3,c,maybe\n', "line 5, column joy: 'maybe'"),
+        ("id,text,joy\n" + "".join(f"{i},a,ja\n-{i},b,nein\n" for i in range(9)), "'ja' is not"),
+        ("id,text,joy,fear\n1,a,1,\n2,b,,1\n3,c,0,1\n", "column fear: it has more blanks"),
         ("id,text,joy\n1,a,0\n1,b,1\n", "line 3: the id '1' is used twice"),
         ("id,text,joy\n,a,0\n", "line 2: the id is empty"),
         ("id,text,joy\n1,a, b,0\n", "line 2: 4 cells under a header of 3"),

@@ -109,7 +109,7 @@ def test_the_papers_signed_sum_with_ties_and_absent_voters():
     )
     ballots = np.array([[0, 0, 1], [1, 0, 0], [1, nan, nan], [1, 0, nan], [nan, nan, nan]]).T
     scores = np.stack([ballots] * 2, axis=-1)
-    np.testing.assert_allclose(vote.combine(scores)[:, 0], [0, -2 / 3, 1, -1 / 3, nan])
+    np.testing.assert_allclose(vote.combine(scores)[:, 0], [1 / 2, 1 / 6, 1, 1 / 3, nan])
     assert decide(vote, scores)[:, 0].tolist() == [1, 0, 1, 0, 0]
 
 

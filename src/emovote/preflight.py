@@ -7,7 +7,7 @@ from typing import Any, get_args
 import pandas as pd
 from pydantic import Field
 
-from emovote.data import source, tables
+from emovote.data import outputs, source, tables
 from emovote.data.split import SplitSettings
 from emovote.ensemble.roster import Name, Roster, member_names
 from emovote.ensemble.stackers import StackerName, stacker_module
@@ -16,6 +16,7 @@ from emovote.ensemble.vote import VoteSettings
 from emovote.members.contract import MemberSettings, member_type
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Params, Settings, did_you_mean, validate
+from emovote.shelf import SHELF
 
 
 class Sections(Settings):
@@ -29,7 +30,7 @@ class Sections(Settings):
     votes: dict[Name, VoteSettings]
 
 
-def check_params(params: Params) -> None:
+def check_params(params: Params) -> Sections:
     sections = validate(params.tree, Sections)
     catalogue = {
         kind: {name: params.get(f"models.{kind}.{name}", _settings_type(kind)) for name in models}
@@ -64,6 +65,7 @@ def check_params(params: Params) -> None:
     for name, settings in members.items():
         if not _has_stored_scores(name, settings):
             settings.check_resources()
+    return sections
 
 
 def _settings_type(kind: str) -> type[MemberSettings]:
@@ -95,7 +97,7 @@ def _check_roster(sections: Sections) -> None:
     for part in ["shared", *run.stackers]:
         if part not in sections.stackers[run.stacker_recipe]:
             raise EmovoteError(f"params.yaml has no stackers.{run.stacker_recipe}.{part}.")
-    for name, count in Counter([*member_names(run.members), *run.stackers, tables.VOTE]).items():
+    for name, count in Counter([*member_names(run.members), *run.stackers, outputs.VOTE]).items():
         if count > 1:
             raise EmovoteError(f"`run` has {count} systems named {name}. Each needs its own name.")
 
@@ -107,6 +109,9 @@ def _require(name: str, known: dict[str, Any], where: str, what: str) -> None:
 
 
 def _has_stored_scores(name: str, settings: MemberSettings) -> bool:
-    path = tables.MEMBER_SCORES / name / "train.parquet"
-    stored = pd.read_parquet(path, columns=[]).attrs.get("settings") if path.exists() else None
-    return stored == settings.model_dump(mode="json")
+    scores = tables.MEMBER_SCORES / name / "train.parquet"
+    return any(
+        pd.read_parquet(path, columns=[]).attrs.get("settings") == settings.model_dump(mode="json")
+        for path in (scores, SHELF / scores)
+        if path.exists()
+    )

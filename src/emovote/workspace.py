@@ -50,20 +50,23 @@ def init_workspace(folder: Path, profile: str, languages: list[str] | None, data
     source.require_languages(languages, listing, "--languages")
     tracks = sorted({file.track for file in listing if not languages or file.language in languages})
 
+    params = _choose_params(profile, data if bundled else OWN_SOURCE, languages, tracks)
+
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         _copy_template(folder)
-        _set_params(folder, profile, data if bundled else OWN_SOURCE, languages, tracks)
+        yaml = YAML()
+        yaml.width = 200
+        yaml.dump(params, folder / "params.yaml")
         _run(folder, "git", "init", "--quiet")
         if not bundled:
             _track_own_data(folder, origin, listing)
         _commit(folder)
     except BaseException:
         # The folder was empty, so all that is in it is ours.
-        shutil.rmtree(folder, ignore_errors=True)
-        if existed:
-            folder.mkdir(exist_ok=True)
+        for path in list(folder.iterdir()) if existed else [folder]:
+            (shutil.rmtree if path.is_dir() else os.remove)(path)
         raise
 
 
@@ -77,11 +80,8 @@ def _copy_template(folder: Path) -> None:
     (folder / ".dvc/config").write_text(DVC_CONFIG, encoding="utf-8")
 
 
-def _set_params(
-    folder: Path, profile: str, data: str, languages: list[str] | None, tracks: list[str]
-) -> None:
-    yaml = YAML()  # keeps the comments
-    params = yaml.load(folder / "params.yaml")
+def _choose_params(profile: str, data: str, languages: list[str] | None, tracks: list[str]) -> dict:
+    params: dict = YAML().load(TEMPLATE / "params.yaml")  # ruamel keeps the comments
     if profile not in params["profiles"]:
         hint = did_you_mean(profile, list(params["profiles"]))
         raise EmovoteError(f"there is no profile {profile!r}.{hint}")
@@ -92,7 +92,7 @@ def _set_params(
     params["data"]["source"] = data
     params["data"]["languages"] = _one_line(languages) if languages else "all"
     params["data"]["tracks"] = _one_line(tracks)
-    yaml.dump(params, folder / "params.yaml")
+    return params
 
 
 def _one_line(items: list[str]) -> CommentedSeq:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from emovote.data.folds import assign_folds, text_group
 from emovote.data.source import SPLITS, TaskFile, list_files
-from emovote.data.tables import HIGHEST_LABEL, Emotions, columns
+from emovote.data.tables import HIGHEST_LABEL, Emotions, columns, in_track
 from emovote.data.task_csv import read_task_csv
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Settings
@@ -78,7 +78,12 @@ def _read_files(folder: Path) -> tuple[pd.DataFrame, Emotions]:
     with progress("Reading", len(pairs) * len(SPLITS), "files") as bar:
         for track, language in pairs:
             files = [TaskFile(track, split, language) for split in SPLITS]
-            tables = [read_task_csv(folder / str(f), str(f), HIGHEST_LABEL[track]) for f in files]
+            tables: list[pd.DataFrame] = []
+            for file in files:
+                in_train = _labelled(tables[0]) if tables else []
+                tables.append(
+                    read_task_csv(folder / str(file), str(file), HIGHEST_LABEL[track], in_train)
+                )
             own = emotions.setdefault(track, {})[language] = _agreed_emotions(files, tables)
             for file, table in zip(files, tables, strict=True):
                 part = table.reindex(columns=["id", "text", *own])
@@ -88,11 +93,13 @@ def _read_files(folder: Path) -> tuple[pd.DataFrame, Emotions]:
     return pd.concat(parts, ignore_index=True), emotions
 
 
+def _labelled(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns[2:] if table[name].notna().any()]
+
+
 def _agreed_emotions(files: list[TaskFile], tables: list[pd.DataFrame]) -> list[str]:
     """The emotions that train, dev and test (unless unlabelled) all have, in test's order."""
-    labelled = [
-        [name for name in table.columns[2:] if table[name].notna().any()] for table in tables
-    ]
+    labelled = [_labelled(table) for table in tables]
     for file, names in zip(files, labelled, strict=True):
         if not names and file.split != "test":
             raise EmovoteError(f"{file} has no labels. Only a test file may be unlabelled.")
@@ -128,7 +135,7 @@ def _require_enough_rows(
         for language in languages:
             for split, rows, least in (("train", train, 2 * folds), ("dev", dev, DEV_PARTS)):
                 own = rows[rows["language"] == language]
-                count = own["group"][own["track"].str.contains(track)].nunique()
+                count = own["group"][in_track(own, track)].nunique()
                 if count < least:
                     raise EmovoteError(
                         f"{TaskFile(track, split, language)} needs at least {least} labelled texts "

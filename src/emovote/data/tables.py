@@ -10,19 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import atomic
 
 SPLITS_FOLDER = Path("data/splits")
 EMOTIONS = SPLITS_FOLDER / "emotions.json"
 TEST_LABELS = Path("data/test_labels.parquet")
 MEMBER_SCORES = Path("scores/members")
-STACKER_SCORES = Path("scores/stackers")
-PREDICTIONS = Path("predictions")
 
 QUANTITY = {"a": "presence", "b": "intensity"}
 HIGHEST_LABEL = {"a": 1, "b": 3}
-VOTE = "vote"  # its name among the systems in predictions/
 
 # Track, then language, then its emotions in the order of its test file.
 Emotions = dict[str, dict[str, list[str]]]
@@ -35,6 +31,11 @@ def columns(track: str, emotions: list[str]) -> list[str]:
 def emotions_in(table: pd.DataFrame) -> list[str]:
     prefix = QUANTITY["a"] + "_"
     return [column.removeprefix(prefix) for column in table.columns if column.startswith(prefix)]
+
+
+def in_track(table: pd.DataFrame, track: str) -> np.ndarray:
+    """Which rows a track has. A train row that both have is in the track "ab"."""
+    return table["track"].str.contains(track).to_numpy()
 
 
 def values(table: pd.DataFrame, track: str, emotions: list[str]) -> np.ndarray:
@@ -58,24 +59,6 @@ def read_split(split: str) -> pd.DataFrame:
 def read_emotions() -> Emotions:
     emotions: Emotions = json.loads(EMOTIONS.read_bytes())
     return emotions
-
-
-def read_scores(
-    folders: list[Path], split: str, rows: pd.DataFrame, track: str, emotions: list[str]
-) -> np.ndarray:
-    """Members' or stackers' scores for a whole split: (systems, rows, emotions)."""
-    scores = []
-    for folder in folders:
-        table = pd.read_parquet(folder / f"{split}.parquet")
-        if table["id"].tolist() != rows["id"].tolist():
-            raise EmovoteError(f"{folder} holds scores for other data. Run `dvc repro` first.")
-        scores.append(values(table, track, emotions))
-    return np.stack(scores)
-
-
-def read_predictions(track: str, split: str) -> pd.DataFrame:
-    """Every system's labels, with the columns system, language and id."""
-    return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
 
 
 def write_table(table: pd.DataFrame, target: Path) -> None:

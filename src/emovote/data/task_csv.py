@@ -5,6 +5,7 @@ import io
 import math
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,11 +17,20 @@ from emovote.runtime.errors import EmovoteError
 MAX_CELL_CHARACTERS = 100_000
 MAX_TITLE_LINES = 50
 DELIMITERS = ",;\t|"
-LABEL_WORDS = {"true": 1.0, "yes": 1.0, "x": 1.0, "false": 0.0, "no": 0.0}
+LABEL_WORDS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(
+    ["false", "no", "n"], 0.0
+)
+# Plain ASCII such as `a+b-` can pass for these, and nobody saves a table in them.
+NEVER_ENCODINGS = ("utf-7", "hz")
 
 
-def read_task_csv(path: Path, name: str, highest_label: int) -> pd.DataFrame:
-    """Columns id, text and one per emotion (NaN where unknown). Messages call the file `name`."""
+def read_task_csv(
+    path: Path, name: str, highest_label: int, emotions: Collection[str] = ()
+) -> pd.DataFrame:
+    """Columns id, text and one per emotion (NaN where unknown).
+
+    Messages call the file `name`. `emotions` are those that it is known to be labelled for.
+    """
     cells = _read_cells(_decode(path, name), name)
     for line in cells.index[cells["id"] == ""][:1]:
         raise EmovoteError(f"{name}, line {line}: the id is empty.")
@@ -30,23 +40,44 @@ def read_task_csv(path: Path, name: str, highest_label: int) -> pd.DataFrame:
     labels = pd.DataFrame(index=cells.index)
     for column in cells.columns.drop(["id", "text"]):
         values = cells[column].map(_label).astype(float)
-        if values.notna().sum() * 2 < (cells[column] != "").sum():
-            print(f"Ignoring the column {column!r} of {name}: it holds words, not labels.")
+        if column not in emotions and _holds_remarks(cells[column], values):
+            print(f"Ignoring the column {column!r} of {name}: it holds remarks, not labels.")
             continue
         wrong = (cells[column] != "") & ~values.isin(range(highest_label + 1))
         for line, cell in cells[column][wrong][:1].items():
             allowed = "0 or 1" if highest_label == 1 else f"0 to {highest_label}"
             raise EmovoteError(f"{name}, line {line}, column {column}: {cell!r} is not {allowed}.")
         labels[column] = values
-    if not (labels == 0).any(axis=None):  # a sheet that only ticks the positives
-        labels = labels.fillna({column: 0 for column in labels if labels[column].notna().any()})
+    labels = _settle_blanks(labels, name, emotions)
     return cells[["id", "text"]].join(labels).reset_index(drop=True)
+
+
+def _holds_remarks(cells: pd.Series, labels: pd.Series) -> bool:
+    """Mostly words; but a few words that fill every row are labels that we cannot read."""
+    filled = cells != ""
+    like_labels = filled.all() and 2 <= cells.nunique() <= min(4, len(cells) // 5)
+    return labels.notna().sum() * 2 < filled.sum() and not like_labels
+
+
+def _settle_blanks(labels: pd.DataFrame, name: str, emotions: Collection[str]) -> pd.DataFrame:
+    """A blank is unknown, except in a sheet that only ticks the positives, where it is 0."""
+    begun = labels[labels.notna().any(axis=1)]
+    if len(begun) and not (begun == 0).any(axis=None):
+        return labels.fillna({c: 0 for c in labels if c in emotions or begun[c].notna().any()})
+    for column, cells in begun.items():
+        if (cells == 0).sum() < min(cells.isna().sum(), (cells > 0).sum()):
+            raise EmovoteError(
+                f"{name}, column {column}: it has more blanks than zeros, and they could mean "
+                "'no' or 'unknown'. Write 0 for every no, or for none in the whole file."
+            )
+    return labels
 
 
 def _decode(path: Path, name: str) -> str:
     content = path.read_bytes()
+    found = chardet.detect(content, max_bytes=len(content) + 1, exclude_encodings=NEVER_ENCODINGS)
     try:
-        return content.decode(chardet.detect(content, max_bytes=len(content) + 1)["encoding"] or "")
+        return content.decode(found["encoding"] or "")
     except (LookupError, UnicodeError) as error:
         raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.") from error
 

@@ -13,13 +13,15 @@ from emovote.scoring import METRIC, macro
 
 CLASSES = {"a": 2, "b": 4}
 
+Share = Annotated[float, Field(gt=0, le=1)]
+
 
 class VoteSettings(Settings):
     ballots: Literal["scores", "labels"]
     margin: NonNegativeFloat
     weights: list[Literal["accuracy", "similarity", "balance"]]
     # None where params.yaml says `tuned`.
-    threshold: Annotated[float | None, BeforeValidator(lambda v: None if v == "tuned" else v)]
+    threshold: Annotated[Share | None, BeforeValidator(lambda v: None if v == "tuned" else v)]
     intensity_cuts: Literal["stored", "batch"]
     smoothing: float = Field(ge=0, le=2)
     train_rows: PositiveInt
@@ -47,13 +49,14 @@ class Vote:
         return to_labels(scores, self.voter_cuts[:, None])
 
     def combine(self, scores: np.ndarray) -> np.ndarray:
-        """The weighted mean of the ballots that are present, or NaN where none has weight."""
+        """The weighted mean of the ballots that are present, or NaN where none has weight.
+
+        For labels in Track A, "at least 0.5" is the paper's "signed sum of at least 0".
+        """
         labels = self.voter_labels(scores)
         given = labels[..., None] == np.arange(CLASSES[self.track])
         weight = (given * self.voter_weights[:, None]).sum(axis=-1)
-        ballots = scores
-        if self.settings.ballots == "labels":
-            ballots = 2 * labels - 1 if self.track == "a" else labels
+        ballots = labels if self.settings.ballots == "labels" else scores
         total = weight.sum(axis=0)
         mean = np.nansum(weight * ballots, axis=0) / np.where(total > 0, total, np.nan)
         return mean.round(9)  # so that a tie is a tie, in whatever order it was added up

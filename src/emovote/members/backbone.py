@@ -1,8 +1,6 @@
 """A pretrained BERT-style encoder, run layer by layer on batches without padding."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,9 @@ from pydantic import Field, PositiveInt
 
 from emovote.members.batches import Batch
 from emovote.members.contract import MemberSettings
+from emovote.members.pretrained import load_pretrained, pin
 from emovote.runtime.devices import Precision, pick_device, pick_dtype
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import from_workspace
 
 # These share BERT's module layout, and keep positions out of the attention.
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
@@ -22,16 +20,12 @@ ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
 
 class BackboneSettings(MemberSettings):
     model: str
-    revision: str = "main"
     max_tokens: PositiveInt = Field(128, ge=8)
     precision: Precision = "auto"
 
     def check_backbone(self, layers_needed: int) -> None:
         pick_device()
-        with _explained(self):
-            config = transformers.AutoConfig.from_pretrained(
-                _location(self), revision=self.revision
-            )
+        config = load_pretrained(transformers.AutoConfig, self.model)
         if config.model_type not in ARCHITECTURES:
             raise EmovoteError(
                 f"{self.model} is a {config.model_type} model; "
@@ -51,19 +45,15 @@ class BackboneSettings(MemberSettings):
 
 class Backbone:
     def __init__(self, settings: BackboneSettings, frozen_layers: int) -> None:
-        transformers.logging.set_verbosity_error()  # it would list the heads that we leave out
         transformers.AttentionInterface.register("blockwise", _blockwise_attention)
-        with _explained(settings):
-            where, revision = _location(settings), settings.revision
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(where, revision=revision)
-            model = transformers.AutoModel.from_pretrained(
-                where, revision=revision, dtype=torch.float32, attn_implementation="blockwise"
-            )
-            # A saved member names the commit, since its weights fit that one alone.
-            if not Path(where).is_dir():
-                config = transformers.utils.cached_file(where, "config.json", revision=revision)
-                revision = Path(str(config)).parent.name
-        self.revision = revision
+        self.pinned = pin(settings.model)
+        self.tokenizer = load_pretrained(transformers.AutoTokenizer, self.pinned)
+        model = load_pretrained(
+            transformers.AutoModel,
+            self.pinned,
+            dtype=torch.float32,
+            attn_implementation="blockwise",
+        )
         self.max_tokens = settings.max_tokens
         self.device = pick_device()
         self.dtype = pick_dtype(settings.precision, self.device)
@@ -125,20 +115,3 @@ def _blockwise_attention(
             output = torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=scaling)
         outputs.append(output.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs)[None], None
-
-
-def _location(settings: BackboneSettings) -> str:
-    """A local folder as seen from the workspace (also in a temporary run), or a Hub name."""
-    folder = from_workspace(settings.model)
-    return str(folder) if folder.is_dir() else settings.model
-
-
-@contextmanager
-def _explained(settings: BackboneSettings) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise EmovoteError(
-            f"cannot load the model {settings.model} at revision {settings.revision}. Check its "
-            f"name and your connection, or name a local folder. ({str(error).splitlines()[0]})"
-        ) from error

@@ -51,7 +51,7 @@ def to_levels(rows: pd.DataFrame, emotions: list[str], transfer: bool) -> np.nda
     at_least = np.clip(intensity - np.arange(3, dtype=np.float32), 0, 1)
     if transfer:
         return np.concatenate([presence, at_least[..., 1:]], axis=-1)
-    in_track_a = rows["track"].str.contains("a").to_numpy()[:, None, None]
+    in_track_a = tables.in_track(rows, "a")[:, None, None]
     return np.concatenate([np.where(in_track_a, presence, np.nan), at_least], axis=-1)
 
 

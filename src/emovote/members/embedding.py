@@ -28,7 +28,7 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
 
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
         backbone = Backbone(self.settings, frozen_layers=self.settings.layer)
-        self.settings = self.settings.model_copy(update={"revision": backbone.revision})
+        self.settings = self.settings.model_copy(update={"model": backbone.pinned})
         tokens, lengths = backbone.tokenize(texts)
         vectors = np.empty((len(texts), backbone.width), dtype=np.float32)
         with progress("Embedding", int(lengths.sum()), "tokens") as bar:

@@ -49,7 +49,7 @@ class Encoder(Member[EncoderSettings]):
 
     def _fit(self, examples: Examples, seed: int) -> np.ndarray:
         backbone = Backbone(self.settings, self.settings.frozen_layers)
-        self.settings = settings = self.settings.model_copy(update={"revision": backbone.revision})
+        self.settings = settings = self.settings.model_copy(update={"model": backbone.pinned})
         cache = FrozenCache(backbone, examples.texts, max_bytes=settings.cache_gb * 1e9)
         targets = examples.levels.reshape(len(examples.texts), -1)
         job = Job(settings, cache, cache.lengths, targets)

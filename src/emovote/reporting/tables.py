@@ -4,7 +4,7 @@ import html
 
 import pandas as pd
 
-from emovote.data.tables import VOTE
+from emovote.data.outputs import VOTE
 
 METRIC_NAME = {"a": "macro-F1", "b": "Pearson's r"}
 
@@ -22,8 +22,11 @@ def by_system(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def summary(scores: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """The vote's scores. Test is left out unless every language has test labels."""
+    vote = _of_vote(by_system(scores))
+    complete = vote["languages"] == vote.groupby("track")["languages"].transform("max")
     result: dict[str, dict[str, float]] = {}
-    for row in _of_vote(by_system(scores)).to_dict("records"):
+    for row in vote[complete].to_dict("records"):
         result.setdefault(row["track"], {})[row["split"]] = round(row["score"], 4)
     return result
 
@@ -51,7 +54,8 @@ def markdown(scores: pd.DataFrame) -> str:
         sections.append(f"## Track {str(track).upper()}: {METRIC_NAME[str(track)]}")
         systems = by_system(own)
         overview = _pivot(systems, "system", "split")
-        overview["languages"] = systems.groupby("system")["languages"].max()
+        for split, part in systems.groupby("split"):
+            overview[f"{split} languages"] = part.set_index("system")["languages"].astype(str)
         sections.append(_table(overview))
         for split, part in own.groupby("split"):
             sections.append(f"### By language and system, {split}")

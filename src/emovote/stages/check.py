@@ -8,8 +8,10 @@ from pathlib import Path
 from emovote.preflight import check_params
 from emovote.runtime.files import write_text
 from emovote.runtime.params import Params
+from emovote.shelf import shelve_leftovers
 
 
 def main() -> None:
-    check_params(Params())
+    sections = check_params(Params())
+    shelve_leftovers(sections.run, list(sections.data.tracks))
     write_text(Path("data/checked"), "params.yaml is valid\n")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from emovote.data import tables
+from emovote.data import outputs, tables
 from emovote.reporting import tables as reports
 from emovote.reporting.scores import score_split
 from emovote.runtime.files import write_csv, write_json, write_text
@@ -15,7 +15,7 @@ METRICS = Path("metrics")
 def main() -> None:
     gold = {"dev": tables.read_split("dev"), "test": pd.read_parquet(tables.TEST_LABELS)}
     parts = [
-        score_split(track, split, rows, tables.read_predictions(track, split), emotions)
+        score_split(track, split, rows, outputs.read_predictions(track, split), emotions)
         for track, emotions in tables.read_emotions().items()
         for split, rows in gold.items()
     ]

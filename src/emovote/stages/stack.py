@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from emovote.data import tables
+from emovote.data import outputs, tables
 from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.stackers import stacker_module
 from emovote.ensemble.stacking import Rows, StackingSettings, TrainRows, stack
@@ -22,18 +22,20 @@ def main(name: str, track: str) -> None:
     splits = {split: tables.read_split(split) for split in ("train", "dev", "test")}
     train, new = splits["train"], pd.concat([splits["dev"], splits["test"]])
     emotions = tables.emotions_in(train)
+    labels = tables.values(train, track, emotions)
+    labels = np.where(tables.in_track(train, track)[:, None], labels, np.nan)
     scores = {
-        split: np.moveaxis(tables.read_scores(members, split, rows, track, emotions), 0, -1)
+        split: np.moveaxis(outputs.read_scores(members, split, rows, track, emotions), 0, -1)
         for split, rows in splits.items()
     }
 
     on_train, on_new = stack(
-        lambda features, labels: stacker.fit(features, labels, track, settings, seed),
+        lambda x, y: stacker.fit(x, y, track, settings, seed),
         params.get(f"{recipe}.shared", StackingSettings),
         TrainRows(
             scores["train"],
             train["language"].to_numpy(dtype=str),
-            tables.values(train, track, emotions),
+            labels,
             train["fold"].to_numpy(),
             train["group"].to_numpy(),
         ),
@@ -41,7 +43,7 @@ def main(name: str, track: str) -> None:
     )
 
     parts = [on_train, *np.split(on_new, [len(splits["dev"])])]
-    with atomic_folder(tables.STACKER_SCORES / track / name) as folder:
+    with atomic_folder(outputs.STACKER_SCORES / track / name) as folder:
         for (split, rows), part in zip(splits.items(), parts, strict=True):
             table = tables.values_table(rows["id"], {track: part}, emotions)
             tables.write_table(table, folder / f"{split}.parquet")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from emovote.data import tables
+from emovote.data import outputs, tables
 from emovote.reporting.submission import make_archive
 from emovote.runtime.files import atomic_folder
 
@@ -11,6 +11,6 @@ def main() -> None:
     test = tables.read_split("test")
     with atomic_folder(Path("submission")) as folder:
         for track, emotions in tables.read_emotions().items():
-            labels = tables.read_predictions(track, "test")
-            archive = make_archive(track, labels[labels["system"] == tables.VOTE], test, emotions)
+            labels = outputs.read_predictions(track, "test")
+            archive = make_archive(track, labels[labels["system"] == outputs.VOTE], test, emotions)
             (folder / f"track_{track}.zip").write_bytes(archive)

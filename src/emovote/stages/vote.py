@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from emovote.data import tables
+from emovote.data import outputs, tables
 from emovote.ensemble.election import Election, hold_election
 from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.vote import Evidence, VoteSettings
@@ -16,12 +16,12 @@ def main(track: str) -> None:
     params = Params()
     settings = params.get(f"votes.{params.get('run.vote_recipe', str)}", VoteSettings)
     folders = [tables.MEMBER_SCORES / m for m in member_names(params.get("run.members", Members))]
-    folders += [tables.STACKER_SCORES / track / s for s in params.get("run.stackers", list[str])]
+    folders += [outputs.STACKER_SCORES / track / s for s in params.get("run.stackers", list[str])]
     voters = [folder.name for folder in folders]
     splits = {split: tables.read_split(split) for split in ("train", "dev", "test")}
     emotions, languages = tables.emotions_in(splits["train"]), tables.read_emotions()[track]
     scores = {
-        s: tables.read_scores(folders, s, rows, track, emotions) for s, rows in splits.items()
+        s: outputs.read_scores(folders, s, rows, track, emotions) for s, rows in splits.items()
     }
 
     labels: dict[str, list[pd.DataFrame]] = {"dev": [], "test": []}
@@ -30,9 +30,7 @@ def main(track: str) -> None:
         for language, own in languages.items():
             rows, evidence = {}, {}
             for split, table in splits.items():
-                # Train rows serve whichever track they have labels for.
-                in_track = (table["track"] == track) | (split == "train")
-                chosen = (in_track & (table["language"] == language)).to_numpy()
+                chosen = tables.in_track(table, track) & (table["language"] == language).to_numpy()
                 rows[split] = table[chosen]
                 own_scores = scores[split][:, chosen][..., [emotions.index(e) for e in own]]
                 evidence[split] = Evidence(own_scores, tables.values(rows[split], track, own))
@@ -46,13 +44,13 @@ def main(track: str) -> None:
                 evidence["test"].scores,
             )
             for split, by_system in (("dev", election.dev_labels), ("test", election.test_labels)):
-                for system, given in zip([*voters, tables.VOTE], by_system, strict=True):
+                for system, given in zip([*voters, outputs.VOTE], by_system, strict=True):
                     table = tables.values_table(rows[split]["id"], {track: given}, own)
                     labels[split].append(table.assign(system=system, language=language))
             outcomes[language] = _describe(election, voters)
             bar.update()
 
-    with atomic_folder(tables.PREDICTIONS / track) as folder:
+    with atomic_folder(outputs.PREDICTIONS / track) as folder:
         for split, parts in labels.items():
             tables.write_table(pd.concat(parts, ignore_index=True), folder / f"{split}.parquet")
         write_json(folder / "vote.json", outcomes)

@@ -16,7 +16,7 @@ REPEATABLE = {"deterministic": True, "force_row_wise": True}
 class StackerSettings(Settings):
     rounds: PositiveInt
     max_depth: PositiveInt
-    num_leaves: int = Field(ge=2)
+    num_leaves: int = Field(ge=2, le=2**17)
     learning_rate: PositiveFloat
     min_data_in_leaf: PositiveInt
     monotone: bool

@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from emovote.ensemble.stackers import Predictor
 from emovote.runtime.params import Settings
 
-MIN_STEPS_PER_EPOCH = 8  # small data gets smaller batches, or it would barely train
+MIN_STEPS_PER_EPOCH = 16  # small data gets smaller batches, or it would barely train
 
 
 class StackerSettings(Settings):

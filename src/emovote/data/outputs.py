@@ -1,0 +1,31 @@
+"""Reading scores and predictions back. It is apart from `tables`, which the members depend on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emovote.data.tables import values
+from emovote.runtime.errors import EmovoteError
+
+STACKER_SCORES = Path("scores/stackers")
+PREDICTIONS = Path("predictions")
+VOTE = "vote"  # its name among the systems in predictions/
+
+
+def read_scores(
+    folders: list[Path], split: str, rows: pd.DataFrame, track: str, emotions: list[str]
+) -> np.ndarray:
+    """Members' or stackers' scores for a whole split: (systems, rows, emotions)."""
+    scores = []
+    for folder in folders:
+        table = pd.read_parquet(folder / f"{split}.parquet")
+        if table["id"].tolist() != rows["id"].tolist():
+            raise EmovoteError(f"{folder} holds scores for other data. Run `dvc repro` first.")
+        scores.append(values(table, track, emotions))
+    return np.stack(scores)
+
+
+def read_predictions(track: str, split: str) -> pd.DataFrame:
+    """Every system's labels, with the columns system, language and id."""
+    return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
