@@ -89,7 +89,7 @@ def test_an_emotion_that_nobody_ticked_is_all_no(tmp_path):
 
 
 def test_an_empty_cell_is_unknown(tmp_path):
-    table = read(tmp_path, "id,text,joy,fear\n1,a,0,\n2,b,,\n3,c,3,\n", highest=3)
+    table = read(tmp_path, "id,text,joy,fear\n1,a,0,\n2,b,NA,NaN\n3,c,3,\n", highest=3)
     np.testing.assert_array_equal(table[["joy", "fear"]], [[0, np.nan], [np.nan] * 2, [3, np.nan]])
 
 

@@ -20,6 +20,7 @@ DELIMITERS = ",;\t|"
 LABEL_WORDS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(
     ["false", "no", "n"], 0.0
 )
+BLANK_WORDS = ("na", "n/a", "nan", "null")
 # Plain ASCII such as `a+b-` can pass for these, and nobody saves a table in them.
 NEVER_ENCODINGS = ("utf-7", "hz")
 
@@ -39,6 +40,7 @@ def read_task_csv(
 
     labels = pd.DataFrame(index=cells.index)
     for column in cells.columns.drop(["id", "text"]):
+        cells.loc[cells[column].str.lower().isin(BLANK_WORDS), column] = ""
         values = cells[column].map(_label).astype(float)
         if column not in emotions and _holds_remarks(cells[column], values):
             print(f"Ignoring the column {column!r} of {name}: it holds remarks, not labels.")
