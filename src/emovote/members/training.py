@@ -48,9 +48,11 @@ def train_fold(
         for _ in range(settings.epochs)
     ]
     optimizer, schedule = _optimizer(network, settings, steps=sum(map(len, epochs)))
+    dropout_seed = int(rng.integers(2**31))
     best_score, best_epoch = -math.inf, 0
     with progress(title, int(job.lengths[train_rows].sum()) * settings.epochs, "tokens") as bar:
         for epoch, batches in enumerate(epochs):
+            torch.manual_seed(dropout_seed + epoch)
             network.train()
             for batch in batches:
                 _step(job, network, batch, optimizer)
