@@ -54,7 +54,7 @@ stages:
       - metrics/dropped.csv: {cache: false, template: bar_horizontal, x: count, y: what}
 
   train_lexical:
-    desc: Fit a linear model on character and word n-grams, and score its held-out folds.
+    desc: Fit a linear model on character and word n-grams, and score the held-out folds.
     matrix:
       member: ${run.members.lexical}
     cmd: python src/run_stage.py train lexical ${item.member}
@@ -64,17 +64,18 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
-      - src/run_stage.py
-      - src/emovote/runtime/errors.py
-      - src/emovote/runtime/files.py
-      - src/emovote/runtime/params.py
-      - src/emovote/runtime/progress.py
-      - src/emovote/stages/train.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
       - src/emovote/members/lexical.py
       - src/emovote/members/per_language.py
       - src/emovote/members/ridge.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/stages/train.py
+      - src/run_stage.py
     outs:
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
@@ -88,23 +89,24 @@ stages:
       - data/splits/dev.parquet
       - data/splits/test.parquet
       - models/${item.member}
-      - src/run_stage.py
-      - src/emovote/runtime/errors.py
-      - src/emovote/runtime/files.py
-      - src/emovote/runtime/params.py
-      - src/emovote/runtime/progress.py
-      - src/emovote/stages/infer.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
       - src/emovote/members/lexical.py
       - src/emovote/members/per_language.py
       - src/emovote/members/ridge.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/stages/infer.py
+      - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
 
   train_embedding:
-    desc: Fit a frozen encoder and kernel ridge, and score its held-out folds.
+    desc: Fit kernel ridge on a frozen encoder, and score the held-out folds.
     matrix:
       member: ${run.members.embedding}
     cmd: python src/run_stage.py train embedding ${item.member}
@@ -114,21 +116,24 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
-      - src/run_stage.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/embedding.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/ridge.py
+      - src/emovote/members/tokens.py
+      - src/emovote/runtime/checkpoints.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/stages/train.py
-      - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/embedding.py
-      - src/emovote/members/per_language.py
-      - src/emovote/members/ridge.py
-      - src/emovote/members/backbone.py
-      - src/emovote/members/batches.py
-      - src/emovote/members/pretrained.py
+      - src/run_stage.py
     outs:
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
@@ -142,27 +147,30 @@ stages:
       - data/splits/dev.parquet
       - data/splits/test.parquet
       - models/${item.member}
-      - src/run_stage.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/embedding.py
+      - src/emovote/members/per_language.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/ridge.py
+      - src/emovote/members/tokens.py
+      - src/emovote/runtime/checkpoints.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/stages/infer.py
-      - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/embedding.py
-      - src/emovote/members/per_language.py
-      - src/emovote/members/ridge.py
-      - src/emovote/members/backbone.py
-      - src/emovote/members/batches.py
-      - src/emovote/members/pretrained.py
+      - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
 
   train_encoder:
-    desc: Fit a fine-tuned encoder, and score its held-out folds.
+    desc: Fit an encoder's upper layers, and score the held-out folds.
     matrix:
       member: ${run.members.encoder}
     cmd: python src/run_stage.py train encoder ${item.member}
@@ -172,24 +180,36 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
-      - src/run_stage.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
       - src/emovote/stages/train.py
-      - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/encoder.py
-      - src/emovote/members/training.py
-      - src/emovote/members/frozen_cache.py
-      - src/emovote/members/backbone.py
-      - src/emovote/members/batches.py
-      - src/emovote/members/pretrained.py
+      - src/run_stage.py
     outs:
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
+    plots:
+      - metrics/curves/${item.member}/loss.csv: {cache: false, x: epochs_run, y: loss}
+      - metrics/curves/${item.member}/validation.csv: {cache: false, x: epochs_run, y: validation}
 
   infer_encoder:
     desc: Score dev and test.
@@ -200,21 +220,189 @@ stages:
       - data/splits/dev.parquet
       - data/splits/test.parquet
       - models/${item.member}
-      - src/run_stage.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
       - src/emovote/stages/infer.py
+      - src/run_stage.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  train_bert:
+    desc: Fit the second paper's BERT, and score the held-out folds.
+    matrix:
+      member: ${run.members.bert}
+    cmd: python src/run_stage.py train bert ${item.member}
+    params:
+      - seed
+      - models.bert.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - data/splits/dev.parquet
       - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/encoder.py
-      - src/emovote/members/training.py
-      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/attention.py
       - src/emovote/members/backbone.py
       - src/emovote/members/batches.py
+      - src/emovote/members/bert.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
       - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/train.py
+      - src/run_stage.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+    plots:
+      - metrics/curves/${item.member}/loss.csv: {cache: false, x: epochs_run, y: loss}
+      - metrics/curves/${item.member}/validation.csv: {cache: false, x: epochs_run, y: validation}
+
+  infer_bert:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.bert}
+    cmd: python src/run_stage.py infer bert ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/emovote/data/tables.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/backbone.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/bert.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/encoder.py
+      - src/emovote/members/frozen_cache.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/infer.py
+      - src/run_stage.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  train_llm:
+    desc: Fit a language model with AdaLoRA, and score the held-out folds.
+    matrix:
+      member: ${run.members.llm}
+    cmd: python src/run_stage.py train llm ${item.member}
+    params:
+      - seed
+      - models.llm.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - src/emovote/data/tables.py
+      - src/emovote/members/adalora.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/llm.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/train.py
+      - src/run_stage.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+    plots:
+      - metrics/curves/${item.member}/loss.csv: {cache: false, x: epochs_run, y: loss}
+      - metrics/curves/${item.member}/validation.csv: {cache: false, x: epochs_run, y: validation}
+
+  infer_llm:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.llm}
+    cmd: python src/run_stage.py infer llm ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/emovote/data/tables.py
+      - src/emovote/members/adalora.py
+      - src/emovote/members/attention.py
+      - src/emovote/members/batches.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/llm.py
+      - src/emovote/members/network.py
+      - src/emovote/members/neural.py
+      - src/emovote/members/objectives.py
+      - src/emovote/members/optimizer.py
+      - src/emovote/members/parallel.py
+      - src/emovote/members/pretrained.py
+      - src/emovote/members/tokens.py
+      - src/emovote/members/training.py
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/infer.py
+      - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet

@@ -18,6 +18,8 @@ run:
     lexical: [ngrams]
     embedding: [labse_frozen]
     encoder: [labse_tuned]
+    bert: []
+    llm: []
   stackers: [network, xgboost, lightgbm, polynomial]
   stacker_recipe: default
   vote_recipe: default
@@ -28,6 +30,8 @@ profiles:
       lexical: [ngrams]
       embedding: [minilm_frozen]
       encoder: [minilm_tuned]
+      bert: []
+      llm: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -36,6 +40,8 @@ profiles:
       lexical: [ngrams]
       embedding: []
       encoder: []
+      bert: []
+      llm: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -44,7 +50,49 @@ profiles:
       lexical: [ngrams]
       embedding: [labse_frozen]
       encoder: [labse_tuned]
+      bert: []
+      llm: []
     stackers: [network, xgboost, lightgbm, polynomial]
+    stacker_recipe: default
+    vote_recipe: default
+  tour:
+    members:
+      lexical: [ngrams]
+      embedding: [minilm_frozen]
+      encoder: [minilm_tuned]
+      bert: [bert_tuned]
+      llm: [smollm]
+    stackers: [network, xgboost, lightgbm, polynomial]
+    stacker_recipe: default
+    vote_recipe: default
+  gpu:
+    members:
+      lexical: [ngrams]
+      embedding: [labse_frozen]
+      encoder: [labse_full, xlmr_large]
+      bert: []
+      llm: [qwen_14b]
+    stackers: [network, xgboost, lightgbm, polynomial]
+    stacker_recipe: default
+    vote_recipe: default
+  bert:
+    members:
+      lexical: []
+      embedding: []
+      encoder: []
+      bert: [bert_paper]
+      llm: []
+    stackers: []
+    stacker_recipe: default
+    vote_recipe: bert
+  bert-tuned:
+    members:
+      lexical: []
+      embedding: []
+      encoder: []
+      bert: [bert_tuned]
+      llm: []
+    stackers: []
     stacker_recipe: default
     vote_recipe: default
 
@@ -92,7 +140,9 @@ models:
       cache_gb: 4
       epochs: 3
       patience: 1
-      batch_tokens: 2048
+      batch_size: 2048
+      batch_unit: tokens
+      pass_tokens: 2560
       learning_rate: 0.00015
       head_learning_rate: 0.0015
       warmup: 0.06
@@ -109,13 +159,242 @@ models:
       cache_gb: 4
       epochs: 5
       patience: 2
-      batch_tokens: 384
+      batch_size: 384
+      batch_unit: tokens
+      pass_tokens: 2048
       learning_rate: 0.0002
       head_learning_rate: 0.005
       warmup: 0.06
       weight_decay: 0.01
       dropout: 0.1
       folds: 5
+      languages: all
+      transfer: true
+    labse_full:
+      model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
+      max_tokens: 128
+      precision: auto
+      frozen_layers: 2
+      cache_gb: 8
+      epochs: 5
+      patience: 2
+      batch_size: 2048
+      batch_unit: tokens
+      pass_tokens: 4096
+      learning_rate: 0.00007
+      head_learning_rate: 0.001
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0.1
+      folds: 5
+      languages: all
+      transfer: true
+    xlmr_large:
+      model: FacebookAI/xlm-roberta-large
+      max_tokens: 128
+      precision: auto
+      frozen_layers: 0
+      cache_gb: 0
+      epochs: 5
+      patience: 2
+      batch_size: 2048
+      batch_unit: tokens
+      pass_tokens: 4096
+      learning_rate: 0.00002
+      head_learning_rate: 0.001
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0.1
+      folds: 5
+      languages: all
+      transfer: true
+  bert:
+    bert_paper:
+      model: google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594
+      max_tokens: 128
+      precision: auto
+      frozen_layers: 8
+      cache_gb: 4
+      head: gated
+      head_init: xavier
+      loss: zlpr
+      epochs: 30
+      patience: 5
+      stop_on: dev
+      stop_metric: f1
+      stop_threshold: 0.4
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.00003
+      head_learning_rate: 0.00003
+      warmup: 0
+      schedule: steps
+      step_epochs: 10
+      step_factor: 0.1
+      weight_decay: 0.001
+      max_gradient_norm: 0
+      dropout: 0.1
+      folds: 1
+      languages: [eng]
+      transfer: false
+    bert_tuned:
+      model: google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594
+      max_tokens: 128
+      precision: auto
+      frozen_layers: 8
+      cache_gb: 4
+      head: mean
+      head_init: base_rates
+      loss: bce
+      epochs: 3
+      patience: 1
+      stop_on: fold
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.00015
+      head_learning_rate: 0.0015
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0.1
+      folds: 5
+      languages: [eng]
+      transfer: true
+  llm:
+    gemma_9b:
+      model: google/gemma-2-9b-it
+      max_tokens: 256
+      precision: bfloat16
+      four_bit: false
+      activation_checkpointing: true
+      processes: 1
+      adalora:
+        modules: [q_proj, v_proj]
+        initial_rank: 128
+        target_rank: 64
+        alpha: 128
+        orthogonality: 0.5
+        prune_from: 0.05
+        prune_until: 0.3
+      epochs: 10
+      patience: 2
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.00001
+      head_learning_rate: 0.00001
+      warmup: 0.03
+      weight_decay: 0.01
+      folds: 5
+      languages: all
+      transfer: false
+    qwen_32b:
+      model: Qwen/Qwen2.5-32B-Instruct
+      max_tokens: 256
+      precision: bfloat16
+      four_bit: false
+      activation_checkpointing: true
+      processes: 1
+      adalora:
+        modules: [q_proj, v_proj]
+        initial_rank: 128
+        target_rank: 64
+        alpha: 128
+        orthogonality: 0.5
+        prune_from: 0.05
+        prune_until: 0.3
+      epochs: 10
+      patience: 2
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.00001
+      head_learning_rate: 0.00001
+      warmup: 0.03
+      weight_decay: 0.01
+      folds: 5
+      languages: all
+      transfer: false
+    mistral_24b:
+      model: mistralai/Mistral-Small-24B-Instruct-2501
+      max_tokens: 256
+      precision: bfloat16
+      four_bit: false
+      activation_checkpointing: true
+      processes: 1
+      adalora:
+        modules: [q_proj, v_proj]
+        initial_rank: 128
+        target_rank: 64
+        alpha: 128
+        orthogonality: 0.5
+        prune_from: 0.05
+        prune_until: 0.3
+      epochs: 10
+      patience: 2
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.00001
+      head_learning_rate: 0.00001
+      warmup: 0.03
+      weight_decay: 0.01
+      folds: 5
+      languages: all
+      transfer: false
+    qwen_14b:
+      model: Qwen/Qwen2.5-14B-Instruct
+      max_tokens: 256
+      precision: bfloat16
+      four_bit: true
+      activation_checkpointing: true
+      processes: 1
+      adalora:
+        modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
+        initial_rank: 24
+        target_rank: 16
+        alpha: 48
+        orthogonality: 0.5
+        prune_from: 0.05
+        prune_until: 0.5
+      epochs: 2
+      patience: 1
+      batch_size: 32
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.0005
+      head_learning_rate: 0.0002
+      warmup: 0.03
+      weight_decay: 0.01
+      folds: 1
+      languages: all
+      transfer: true
+    smollm:
+      model: HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac
+      max_tokens: 128
+      precision: auto
+      four_bit: false
+      activation_checkpointing: false
+      processes: 1
+      adalora:
+        modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
+        initial_rank: 12
+        target_rank: 8
+        alpha: 64
+        orthogonality: 0.5
+        prune_from: 0.1
+        prune_until: 0.5
+      epochs: 4
+      patience: 2
+      batch_size: 24
+      batch_unit: texts
+      pass_tokens: 2048
+      learning_rate: 0.003
+      head_learning_rate: 0.002
+      warmup: 0.06
+      weight_decay: 0.01
+      folds: 1
       languages: all
       transfer: true
 
@@ -190,5 +469,13 @@ votes:
     weights: [accuracy, similarity, balance]
     threshold: 0.5  # of the weight, which is the paper's signed sum of at least 0
     intensity_cuts: batch
+    smoothing: 0.2
+    train_rows: 2000
+  bert:
+    ballots: scores
+    margin: 0.2
+    weights: []
+    threshold: 0.4
+    intensity_cuts: stored
     smoothing: 0.2
     train_rows: 2000

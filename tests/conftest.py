@@ -3,8 +3,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
-from helpers import SAMPLE, make_tiny_model
+from helpers import SAMPLE, make_tiny_model, read_params
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -32,7 +34,7 @@ def empty_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    return str(make_tiny_model(tmp_path_factory.mktemp("bert"), "bert"))
+    return str(make_tiny_model(tmp_path_factory.mktemp("bert"), "bert", scale=0.03))
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +42,67 @@ def sample_splits():
     from emovote.data.split import SplitSettings, make_splits
 
     return make_splits(SAMPLE, SplitSettings(folds=5), seed=0)
+
+
+@pytest.fixture(scope="session")
+def tiny_llm(tmp_path_factory):
+    return str(make_tiny_model(tmp_path_factory.mktemp("llama"), "llama", scale=0.03))
+
+
+@pytest.fixture(scope="session")
+def train(sample_splits):
+    """Each "sun" adds one to joy, and "rain" means fear. Only language x has intensities."""
+    rng = np.random.default_rng(0)
+    filler = " ".join(sample_splits.train["text"]).split()[:12]
+    suns, rains = rng.choice(4, 240, p=[0.55, 0.15, 0.15, 0.15]), rng.choice(2, 240)
+    texts = [
+        " ".join([*rng.choice(filler, rng.integers(3, 6)), *["sun"] * sun, *["rain"] * 2 * rain])
+        for sun, rain in zip(suns, rains, strict=True)
+    ]
+    graded = np.arange(240) < 120
+    return pd.DataFrame(
+        {
+            "text": texts,
+            "language": np.where(graded, "x", "y"),
+            "track": np.where(graded, "ab", "a"),
+            "fold": np.arange(240) % 3,
+            "presence_fear": rains * 1.0,
+            "presence_joy": (suns > 0) * 1.0,
+            "intensity_fear": np.where(graded, rains, np.nan),
+            "intensity_joy": np.where(graded, suns, np.nan),
+        }
+    )
+
+
+@pytest.fixture
+def make(tiny_model, tiny_llm):
+    """A member of any kind for `train`: a catalogue entry, on a tiny model."""
+    from emovote.members.contract import member_type
+
+    models = read_params()["models"]
+    tiny = {"model": tiny_model, "precision": "float32", "languages": "all"}
+    tuning = {"epochs": 4, "batch_size": 12, "batch_unit": "texts", "learning_rate": 1e-3}
+    layers = tiny | tuning | {"frozen_layers": 1, "head_learning_rate": 5e-3, "patience": 2}
+    adapters = (
+        tiny
+        | tuning
+        | {"model": tiny_llm, "head_learning_rate": 0.03, "epochs": 6, "learning_rate": 0.01}
+    )
+    gated = {"head": "gated", "loss": "zlpr", "head_init": "xavier", "dropout": 0}
+    defaults = {
+        "lexical": models["lexical"]["ngrams"],
+        "embedding": models["embedding"]["minilm_frozen"] | tiny | {"layer": 2},
+        "encoder": models["encoder"]["minilm_tuned"] | layers,
+        "bert": models["bert"]["bert_tuned"] | layers | gated | {"epochs": 10, "patience": 10},
+        "llm": models["llm"]["smollm"] | adapters,
+    }
+
+    def make(kind, **changes):
+        member = member_type(kind)
+        settings = member.settings_type(**defaults[kind] | {"folds": 3} | changes)
+        return member(settings, ["fear", "joy"])
+
+    return make
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 import csv
 import subprocess
+import tempfile
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from sklearn.metrics import roc_auc_score
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "data/sources/sample"
@@ -51,7 +53,7 @@ def write_rows(path, rows):
         csv.writer(file).writerows(rows)
 
 
-def make_tiny_model(folder, model_type):
+def make_tiny_model(folder, model_type, scale=0.1):
     """A real three-layer architecture with random weights, and the sample's words."""
     import tokenizers
     import torch
@@ -64,19 +66,33 @@ def make_tiny_model(folder, model_type):
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     tokenizer.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
     transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]"
+        tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]", sep_token="[SEP]"
     ).save_pretrained(folder)
+    decoder = "bert" not in model_type
     config = transformers.AutoConfig.for_model(
         model_type,
         vocab_size=len(vocabulary),
-        hidden_size=32,
+        hidden_size=64,
         num_hidden_layers=3,
         num_attention_heads=4,
         intermediate_size=64,
         max_position_embeddings=130,
         pad_token_id=1,
-        initializer_range=0.1,
+        initializer_range=scale,
+        **({"num_key_value_heads": 2, "head_dim": 16} if decoder else {}),
+        # Low enough to matter at this size.
+        **({"attn_logit_softcapping": 0.05} if model_type == "gemma2" else {}),
     )
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder
+
+
+def fit(member, train, seed=0):
+    with tempfile.TemporaryDirectory() as checkpoints:
+        return member.fit(train, seed, Path(checkpoints))
+
+
+def assert_learnt(train, scores, rows=slice(None)):
+    assert roc_auc_score(train["presence_joy"][rows], scores[rows, 1, 0]) > 0.9
+    assert roc_auc_score(train["presence_fear"][rows], scores[rows, 0, 0]) > 0.9

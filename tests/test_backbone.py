@@ -5,10 +5,12 @@ import transformers
 from helpers import make_tiny_model
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
-from emovote.members.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
+from emovote.members.backbone import ARCHITECTURES, Backbone, run_layers
 from emovote.members.batches import scoring_batches, training_batches
 from emovote.members.frozen_cache import FrozenCache
+from emovote.members.pretrained import PretrainedSettings
 from emovote.runtime.devices import pick_device
 from emovote.runtime.errors import EmovoteError
 
@@ -24,7 +26,9 @@ def on_the_cpu(monkeypatch):
 
 
 def load(model, frozen_layers):
-    return Backbone(BackboneSettings(model=str(model), folds=1, precision="float32"), frozen_layers)
+    return Backbone(
+        PretrainedSettings(model=str(model), folds=1, precision="float32"), frozen_layers
+    )
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=80), st.integers(1, 400), st.booleans())
@@ -32,7 +36,7 @@ def test_batches_hold_every_text_once_in_blocks_of_its_length(lengths, budget, t
     lengths, rows = np.array(lengths), np.arange(len(lengths))
     batches = scoring_batches(rows, lengths, budget)
     if training:
-        batches = training_batches(rows, lengths, budget, np.random.default_rng(0))
+        batches = training_batches(rows, lengths, lengths, budget, np.random.default_rng(0))
     assert sorted(row for batch in batches for row in batch.rows) == list(rows)
     for batch in batches:
         assert [n for count, n in batch.blocks for _ in range(count)] == list(lengths[batch.rows])
@@ -45,21 +49,23 @@ def test_a_packed_batch_equals_the_stock_model_on_each_text(tmp_path, texts, mod
     backbone = load(make_tiny_model(tmp_path, model_type), frozen_layers=1)
     for layer in backbone.upper:
         layer.attention.self.train(training)  # the training formula, without the layers' dropout
-    tokens, lengths = backbone.tokenize(texts)
-    (batch,) = scoring_batches(np.arange(len(texts)), lengths, budget=10_000)
+    tokens = backbone.tokenize(texts)
+    (batch,) = scoring_batches(np.arange(len(texts)), tokens.lengths, budget=10_000)
     pooled = batch.mean_pool(run_layers(backbone.upper, backbone.run_frozen(tokens, batch), batch))
 
     stock = transformers.AutoModel.from_pretrained(tmp_path)
-    alone = [stock(torch.tensor(tokens[row])[None])[0][0].mean(dim=0) for row in batch.rows]
+    alone = [stock(torch.tensor(tokens.ids[row])[None])[0][0].mean(dim=0) for row in batch.rows]
     torch.testing.assert_close(pooled, torch.stack(alone), atol=1e-5, rtol=0)
 
 
 def test_the_cache_keeps_to_its_cap_and_gives_the_same_states(tiny_model, texts):
     backbone = load(tiny_model, frozen_layers=2)
-    whole, capped, none = (FrozenCache(backbone, texts, cap) for cap in (1e9, 10_000, 0))
-    assert 0 == none.states.nbytes < capped.states.nbytes <= 10_000 < whole.states.nbytes
+    whole, capped, none = (FrozenCache(backbone, texts, cap) for cap in (1e9, 20_000, 0))
+    assert 0 == none.states.nbytes < capped.states.nbytes <= 20_000 < whole.states.nbytes
     rows = np.arange(len(texts))
-    for batch in training_batches(rows, whole.lengths, 200, np.random.default_rng(0)):
+    for batch in training_batches(
+        rows, whole.lengths, whole.lengths, 200, np.random.default_rng(0)
+    ):
         for cache in (capped, none):
             torch.testing.assert_close(cache(batch), whole(batch), atol=4e-3, rtol=0)
 
@@ -71,8 +77,20 @@ def test_a_device_that_is_not_there_is_named(monkeypatch):
 
 
 def test_a_base_folder_that_changed_after_training_is_refused(tmp_path):
-    pinned = load(make_tiny_model(tmp_path, "bert"), 1).pinned
-    assert load(pinned, 1).pinned == pinned
+    pinned = PretrainedSettings(model=str(make_tiny_model(tmp_path, "bert")), folds=1).pinned()
+    assert pinned.pinned() == pinned
     make_tiny_model(tmp_path, "roberta")
     with pytest.raises(EmovoteError, match="has changed since the member was trained"):
-        load(pinned, 1)
+        pinned.pinned()
+
+
+def test_a_text_that_spells_a_control_token_stays_text(tiny_model):
+    (ids,) = load(tiny_model, 1).tokenize(np.array(["sun x[SEP]x rain"], dtype=object)).ids
+    assert list(ids).count(2) == 1
+
+
+def test_a_base_with_missing_weights_is_refused(tmp_path):
+    path = make_tiny_model(tmp_path, "bert") / "model.safetensors"
+    save_file({name: w for name, w in load_file(path).items() if "layer.2" not in name}, path)
+    with pytest.raises(EmovoteError, match="lacks 16 of its weights"):
+        load(tmp_path, 1)

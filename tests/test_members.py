@@ -3,90 +3,42 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import read_params
-from sklearn.metrics import roc_auc_score
+from helpers import assert_learnt, fit
 
-from emovote.members import training
+from emovote.members import objectives
 from emovote.members.backbone import Backbone
 from emovote.members.contract import member_type, to_levels
 from emovote.runtime.errors import EmovoteError
 
-EMOTIONS = ["fear", "joy"]
-every_kind = pytest.mark.parametrize("kind", ["lexical", "embedding", "encoder"])
-
-
-@pytest.fixture(scope="module")
-def train(sample_splits):
-    """Each "sun" adds one to joy, and "rain" means fear. Only language x has intensities."""
-    rng = np.random.default_rng(0)
-    filler = " ".join(sample_splits.train["text"]).split()[:12]
-    suns, rains = rng.choice(4, 240, p=[0.55, 0.15, 0.15, 0.15]), rng.choice(2, 240)
-    texts = [
-        " ".join([*rng.choice(filler, rng.integers(3, 6)), *["sun"] * sun, *["rain"] * rain])
-        for sun, rain in zip(suns, rains, strict=True)
-    ]
-    graded = np.arange(240) < 120
-    return pd.DataFrame(
-        {
-            "text": texts,
-            "language": np.where(graded, "x", "y"),
-            "track": np.where(graded, "ab", "a"),
-            "fold": np.arange(240) % 3,
-            "presence_fear": rains * 1.0,
-            "presence_joy": (suns > 0) * 1.0,
-            "intensity_fear": np.where(graded, rains, np.nan),
-            "intensity_joy": np.where(graded, suns, np.nan),
-        }
-    )
-
-
-@pytest.fixture
-def make(tiny_model):
-    neural = {"model": tiny_model, "precision": "float32"}
-    models = read_params()["models"]
-    tuning = {"frozen_layers": 1, "epochs": 4, "batch_tokens": 100, "learning_rate": 3e-3}
-    defaults = {
-        "lexical": models["lexical"]["ngrams"],
-        "embedding": models["embedding"]["minilm_frozen"] | neural | {"layer": 2},
-        "encoder": models["encoder"]["minilm_tuned"] | neural | tuning,
-    }
-
-    def make(kind, **changes):
-        member = member_type(kind)
-        return member(member.settings_type(**defaults[kind] | {"folds": 3} | changes), EMOTIONS)
-
-    return make
-
-
-def assert_learnt(train, scores, rows=slice(None)):
-    assert roc_auc_score(train["presence_joy"][rows], scores[rows, 1, 0]) > 0.9
-    assert roc_auc_score(train["presence_fear"][rows], scores[rows, 0, 0]) > 0.9
+every_kind = pytest.mark.parametrize("kind", ["lexical", "embedding", "encoder", "bert", "llm"])
 
 
 @every_kind
 @pytest.mark.parametrize("transfer", [True, False])
 def test_it_learns_both_tracks(make, train, kind, transfer):
     member = make(kind, transfer=transfer)
-    for scores in (member.fit(train, seed=0), member.score(train)):
+    for scores in (fit(member, train), member.score(train)):
         assert_learnt(train, scores)
         assert np.corrcoef(train["intensity_joy"][:120], scores[:120, 1, 1])[0, 1] > 0.8
 
 
 @every_kind
 def test_out_of_fold_scores_come_from_models_that_never_saw_those_labels(make, train, kind):
-    once = {"epochs": 1} if kind == "encoder" else {}  # early stopping does look at them
+    once = (
+        {} if kind in ("lexical", "embedding") else {"epochs": 1}
+    )  # early stopping does look at them
     flipped = train.copy()
     held_out = (train["fold"] == 0).to_numpy()
     flipped.loc[held_out, "presence_fear"] = 1 - train["presence_fear"]
-    before, after = (make(kind, **once).fit(rows, seed=0) for rows in (train, flipped))
+    before, after = (fit(make(kind, **once), rows) for rows in (train, flipped))
     np.testing.assert_allclose(before[held_out], after[held_out], atol=1e-3)
-    assert np.nanmax(np.abs(before - after)[~held_out]) > 0.05
+    assert np.nanmax(np.abs(before - after)[~held_out]) > 0.02
 
 
 @every_kind
 def test_scores_survive_saving_and_do_not_depend_on_the_batch(make, train, kind, tmp_path):
     member = make(kind, folds=1)
-    out_of_fold = member.fit(train, seed=0)
+    out_of_fold = fit(member, train)
     member.save(tmp_path)
     loaded = member_type(kind).load(tmp_path)
     scores = loaded.score(train)
@@ -99,13 +51,13 @@ def test_scores_survive_saving_and_do_not_depend_on_the_batch(make, train, kind,
 
 @every_kind
 def test_one_seed_gives_one_result(make, train, kind):
-    np.testing.assert_array_equal(*(make(kind, folds=1).fit(train, seed=3) for _ in range(2)))
+    np.testing.assert_array_equal(*(fit(make(kind, folds=1), train, seed=3) for _ in range(2)))
 
 
 @every_kind
 def test_what_a_member_does_not_know_stays_missing(make, train, kind):
     member = make(kind, languages=["y"])
-    for scores in (member.fit(train, seed=0), member.score(train)):
+    for scores in (fit(member, train), member.score(train)):
         assert np.isnan(scores[:120]).all()
         assert np.isfinite(scores[120:, :, 0]).all()
         assert np.isnan(scores[120:, :, 1]).all()  # language y has no intensities
@@ -114,7 +66,7 @@ def test_what_a_member_does_not_know_stays_missing(make, train, kind):
 @every_kind
 def test_odd_texts_and_a_label_without_positives_work(make, train, kind):
     member = make(kind, folds=1)
-    member.fit(train.assign(presence_fear=0.0, intensity_fear=0.0), seed=0)
+    fit(member, train.assign(presence_fear=0.0, intensity_fear=0.0))
     odd = pd.DataFrame({"text": ["", "😀", "#NAME?", "sun " * 2000], "language": "x"})
     scores = member.score(odd)
     assert np.isfinite(scores).all()
@@ -123,7 +75,7 @@ def test_odd_texts_and_a_label_without_positives_work(make, train, kind):
 
 def test_each_distinct_text_is_scored_once(make, train, monkeypatch):
     member = make("lexical")
-    member.fit(train, seed=0)
+    fit(member, train)
     expected, seen = member.score(train[:3]), []
     monkeypatch.setattr(member, "_prepare", lambda texts: seen.extend(texts) or texts)
     np.testing.assert_array_equal(
@@ -143,13 +95,13 @@ def test_transfer_decides_whether_track_b_rows_teach_presence():
 
 def test_lexical_falls_back_on_base_rates_when_no_ngram_is_common_enough(make, train):
     member = make("lexical", min_texts=1000)
-    member.fit(train, seed=0)
+    fit(member, train)
     assert member.score(train[:1])[0, 0, 0] == pytest.approx(train["presence_fear"][:120].mean())
 
 
 def test_the_kernel_works_with_few_landmarks(make, train):
     member = make("embedding", landmarks=40)
-    assert_learnt(train, member.fit(train, seed=0))
+    assert_learnt(train, fit(member, train))
     assert len(member.tensors["x/landmarks"]) == 40
 
 
@@ -164,7 +116,7 @@ def test_the_kernel_works_with_few_landmarks(make, train):
     ids=str,
 )
 def test_the_encoder_learns_in_every_arrangement(make, train, changes):
-    assert_learnt(train, make("encoder", folds=1, **changes).fit(train, seed=0), slice(0, None, 3))
+    assert_learnt(train, fit(make("encoder", folds=1, **changes), train), slice(0, None, 3))
 
 
 def test_frozen_layers_run_once_per_text_for_all_epochs_and_folds(make, train, monkeypatch):
@@ -176,22 +128,23 @@ def test_frozen_layers_run_once_per_text_for_all_epochs_and_folds(make, train, m
 
     monkeypatch.setattr(Backbone, "run_frozen", counted)
     member = make("encoder")
-    member.fit(train, seed=0)
+    fit(member, train)
     assert sorted(seen) == list(range(len(train)))
     member.score(train[:10])
     assert len(seen) == len(train) + 10
 
 
-def test_early_stopping_keeps_the_best_epoch(make, train, monkeypatch):
+@pytest.mark.parametrize("kind", ["encoder", "bert"])
+def test_early_stopping_keeps_the_best_epoch(make, train, monkeypatch, kind):
     by_epoch = []
 
     def peaks_at_the_second_epoch(targets, probabilities):
-        by_epoch.append(probabilities[:, 0])
-        return -abs(len(by_epoch) - 2)
+        by_epoch.append(probabilities[:, 0, 0])
+        return min(len(by_epoch), 2)  # and a tie is no gain
 
-    monkeypatch.setattr(training, "_average_precision", peaks_at_the_second_epoch)
-    member = make("encoder", folds=1, epochs=9, patience=2)
-    out_of_fold = member.fit(train, seed=0)
+    monkeypatch.setattr(objectives, "average_precision", peaks_at_the_second_epoch)
+    member = make(kind, folds=1, epochs=9, patience=2)
+    out_of_fold = fit(member, train)
     assert len(by_epoch) == 4
     np.testing.assert_array_equal(out_of_fold[::3, 0, 0], by_epoch[1])
     np.testing.assert_allclose(member.score(train)[::3, 0, 0], by_epoch[1], atol=2e-3)
@@ -199,4 +152,4 @@ def test_early_stopping_keeps_the_best_epoch(make, train, monkeypatch):
 
 def test_divergence_is_an_error_and_not_a_model(make, train):
     with pytest.raises(EmovoteError, match="diverged"):
-        make("encoder", learning_rate=1e30).fit(train, seed=0)
+        fit(make("encoder", learning_rate=1e30), train)

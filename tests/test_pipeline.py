@@ -59,7 +59,10 @@ def test_metrics_tables_and_plots_cover_every_system(finished):
     assert shown[:5] == ["Path", "a.dev", "a.test", "b.dev", "b.test"]
     assert systems(finished) == MEMBERS | STACKERS | {"vote"}
     assert "| minilm_tuned |" in (finished / "metrics/tables.md").read_text("utf-8")
-    assert "A: vote" in run(finished, "dvc", "plots", "show", "--json")
+    plots = run(finished, "dvc", "plots", "show", "--json")
+    assert "A: vote" in plots
+    assert "curves/minilm_tuned/loss.csv" in plots
+    assert "curves/minilm_tuned/validation.csv" in plots
 
 
 def test_datasets_loads_the_splits(finished, tmp_path):

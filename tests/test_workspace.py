@@ -60,6 +60,7 @@ def test_a_users_files_are_never_overwritten(tmp_path):
     [
         (["--profile", "lexcal"], "Did you mean lexical"),
         (["--languages", "eng,ger"], "unknown language 'ger'"),
+        (["--languages", "hin", "--tracks", "b"], "have data for a only"),
         (["--languages", ","], "--languages is empty"),
         (["--data", "nowhere"], "'nowhere' is none of them"),
         (["--data", str(ROOT / "tests")], "not in the task's layout"),

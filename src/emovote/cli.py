@@ -15,13 +15,23 @@ def main(arguments: list[str] | None = None) -> None:
     about = "Make a new git and DVC workspace, ready for `dvc repro` and `dvc exp run`."
     init = commands.add_parser("init", help=about, description=about)
     init.add_argument("folder", metavar="DIR", type=Path, help="a new or empty folder")
-    init.add_argument("--profile", default="cpu", help="demo, lexical or cpu (the default)")
+    init.add_argument(
+        "--profile",
+        default="cpu",
+        help="cpu (the default), demo, lexical, tour, gpu, bert or bert-tuned",
+    )
     init.add_argument("--languages", metavar="eng,deu", default="all", help="the default is all")
     init.add_argument(
         "--data",
         metavar="SOURCE",
         default="semeval",
         help="semeval (the default), sample, or a folder in the task's layout",
+    )
+    init.add_argument(
+        "--tracks",
+        choices=["a", "b", "a,b"],
+        metavar="a,b",
+        help="the default is all that the data has",
     )
     options = parser.parse_args(arguments)
 
@@ -30,5 +40,6 @@ def main(arguments: list[str] | None = None) -> None:
 
         codes = options.languages.lower().replace(",", " ").split()
         languages = None if codes == ["all"] else codes
-        init_workspace(options.folder, options.profile, languages, options.data)
+        tracks = options.tracks.split(",") if options.tracks else None
+        init_workspace(options.folder, options.profile, languages, tracks, options.data)
     print(f"Made the workspace. Next: cd {shlex.quote(str(options.folder))} && dvc repro")

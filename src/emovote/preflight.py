@@ -58,8 +58,16 @@ def check_params(params: Params) -> Sections:
                 f"the member {name} runs {settings.folds} folds, "
                 f"but split.folds is {sections.split.folds}."
             )
+        if settings.stops_on_dev and sections.run.stackers:
+            raise EmovoteError(
+                f"the member {name} stops on dev, so it has no out-of-fold scores for stackers. "
+                "Set its stop_on to fold, or run.stackers to []."
+            )
     if unserved:
-        raise EmovoteError(f"no member in run.members serves {', '.join(sorted(unserved))}.")
+        raise EmovoteError(
+            f"no member in run.members serves {', '.join(sorted(unserved))}. "
+            "Add one that does, or narrow data.languages."
+        )
 
     # Anyone can tune the ensemble on pulled scores, without the members' base models.
     for name, settings in members.items():

@@ -35,7 +35,9 @@ BUNDLED_SOURCES = ("semeval", "sample")
 OWN_SOURCE = "own"
 
 
-def init_workspace(folder: Path, profile: str, languages: list[str] | None, data: str) -> None:
+def init_workspace(
+    folder: Path, profile: str, languages: list[str] | None, tracks: list[str] | None, data: str
+) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EmovoteError(f"{folder} already exists and is not an empty folder. Choose a new one.")
     if not shutil.which("git"):
@@ -48,7 +50,10 @@ def init_workspace(folder: Path, profile: str, languages: list[str] | None, data
     if languages == []:
         raise EmovoteError("--languages is empty. Give codes such as eng,deu.")
     source.require_languages(languages, listing, "--languages")
-    tracks = sorted({file.track for file in listing if not languages or file.language in languages})
+    present = {file.track for file in listing if not languages or file.language in languages}
+    tracks = tracks or sorted(present)
+    if not present.issuperset(tracks):
+        raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
 
     params = _choose_params(profile, data if bundled else OWN_SOURCE, languages, tracks)
 

@@ -28,6 +28,11 @@ class Batch:
     def tokens(self) -> int:
         return sum(texts * length for texts, length in self.blocks)
 
+    def share(self, rank: int, processes: int, lengths: np.ndarray, budget: int) -> list["Batch"]:
+        """One process's share of the texts, in passes of about `budget` tokens."""
+        parts = _cut(self.rows[rank::processes], lengths, budget)
+        return [Batch.of(part, lengths) for part in parts]
+
     def split(self, packed: torch.Tensor) -> list[torch.Tensor]:
         """View a (tokens, ...) tensor as one (texts, length, ...) tensor per block."""
         pieces = packed.split([texts * length for texts, length in self.blocks])
@@ -41,25 +46,28 @@ def scoring_batches(
     rows: np.ndarray, lengths: np.ndarray, budget: int = SCORING_BATCH_TOKENS
 ) -> list[Batch]:
     """Batches of about `budget` tokens, in as few blocks as possible."""
-    return _cut(rows[np.argsort(lengths[rows], kind="stable")], lengths, budget)
+    return [Batch.of(part, lengths) for part in _cut(_by_length(rows, lengths), lengths, budget)]
 
 
 def training_batches(
-    rows: np.ndarray, lengths: np.ndarray, budget: int, rng: np.random.Generator
+    rows: np.ndarray, lengths: np.ndarray, costs: np.ndarray, budget: int, rng: np.random.Generator
 ) -> list[Batch]:
-    """Batches of about `budget` tokens, each a random mix of small blocks."""
+    """Batches whose `costs` add up to about `budget`, each a random mix of small blocks."""
     block_budget = max(1, budget // BLOCKS_PER_TRAINING_BATCH)
-    blocks = scoring_batches(rng.permutation(rows), lengths, block_budget)
-    order = np.concatenate([blocks[i].rows for i in rng.permutation(len(blocks))])
-    return _cut(order, lengths, budget)
+    blocks = _cut(_by_length(rng.permutation(rows), lengths), costs, block_budget)
+    order = np.concatenate([blocks[i] for i in rng.permutation(len(blocks))])
+    return [Batch.of(part, lengths) for part in _cut(order, costs, budget)]
 
 
-def _cut(rows: np.ndarray, lengths: np.ndarray, budget: int) -> list[Batch]:
+def _by_length(rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return rows[np.argsort(lengths[rows], kind="stable")]
+
+
+def _cut(rows: np.ndarray, costs: np.ndarray, budget: int) -> list[np.ndarray]:
     if not len(rows):
         return []
-    ends = np.cumsum(lengths[rows])
+    starts = np.cumsum(costs[rows]) - costs[rows]
+    total = costs[rows].sum()
     # An even size avoids a tiny last batch, which would be a full-sized step on a few texts.
-    size = ends[-1] / np.ceil(ends[-1] / budget)
-    batch_of_row = (ends - lengths[rows]) // size
-    parts = np.split(rows, np.flatnonzero(np.diff(batch_of_row)) + 1)
-    return [Batch.of(part, lengths) for part in parts]
+    part_of_row = starts // (total / np.ceil(total / budget))
+    return np.split(rows, np.flatnonzero(np.diff(part_of_row)) + 1)

@@ -9,12 +9,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from emovote.data import tables
 from emovote.runtime.files import write_json
@@ -27,6 +27,15 @@ class MemberSettings(Settings):
     folds: PositiveInt
     languages: Languages = None
     transfer: bool = True
+
+    @property
+    def stops_on_dev(self) -> bool:
+        """Whether the member trains on all of train, and so has no out-of-fold scores."""
+        return False
+
+    def pinned(self) -> Self:
+        """These settings, with whatever they name outside the workspace fixed to one version."""
+        return self
 
     def check_resources(self) -> None:
         """Raise EmovoteError if training would fail for want of something outside params.yaml."""
@@ -73,19 +82,23 @@ class Member(ABC, Generic[S]):
     settings_type: ClassVar[type[MemberSettings]]
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
-        self.settings = settings
+        self.settings = settings.pinned()
         self.emotions = emotions
         self.tensors: dict[str, np.ndarray] = {}
+        self.curve: list[dict[str, float]] = []  # one row per fold and epoch, if it has epochs
 
     @abstractmethod
-    def _fit(self, examples: Examples, seed: int) -> np.ndarray:
-        """Train folds 0 to `settings.folds` - 1, and score the rows that each held out."""
+    def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
+        """Train folds 0 to `settings.folds` - 1, and score the rows that each held out.
+
+        What it leaves in `checkpoints` is there again if this same training is cut short.
+        """
 
     @abstractmethod
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
         """The mean of the fold models' scores."""
 
-    def fit(self, train: pd.DataFrame, seed: int) -> np.ndarray:
+    def fit(self, train: pd.DataFrame, seed: int, checkpoints: Path) -> np.ndarray:
         """Train on the train split, and return its out-of-fold scores."""
         served = self._serves(train["language"])
         rows = train[served]
@@ -96,7 +109,7 @@ class Member(ABC, Generic[S]):
             to_levels(rows, self.emotions, self.settings.transfer),
         )
         scores = self.no_scores(len(train))
-        scores[served] = self._fit(examples, seed)
+        scores[served] = self._fit(examples, seed, checkpoints)
         return scores
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
@@ -124,7 +137,7 @@ class Member(ABC, Generic[S]):
         write_json(folder / "member.json", description)
         # safetensors would write a strided array's memory as if it were contiguous.
         tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
-        save_file(tensors, folder / "weights.safetensors")
+        (folder / "weights.safetensors").write_bytes(save(tensors))  # a full disk is an OSError
 
     @classmethod
     def load(cls, folder: Path) -> "Member[Any]":

@@ -4,21 +4,23 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg
 
-from emovote.members.backbone import Backbone, BackboneSettings
+from emovote.members.backbone import Backbone, check_backbone
 from emovote.members.batches import scoring_batches
 from emovote.members.per_language import SCORING_ROWS, PerLanguageRidge, RidgeSettings, Tensors
+from emovote.members.pretrained import PretrainedSettings
+from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
 
 JITTER = 1e-3  # keeps the kernel invertible when two landmarks are the same text
 
 
-class EmbeddingSettings(BackboneSettings, RidgeSettings):
+class EmbeddingSettings(PretrainedSettings, RidgeSettings):
     layer: PositiveInt
     gamma: PositiveFloat
     landmarks: PositiveInt
 
     def check_resources(self) -> None:
-        self.check_backbone(self.layer)
+        check_backbone(self, self.layer)
 
 
 class Embedding(PerLanguageRidge[EmbeddingSettings]):
@@ -26,13 +28,13 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
 
     settings_type = EmbeddingSettings
 
+    @memory_explained()
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
         backbone = Backbone(self.settings, frozen_layers=self.settings.layer)
-        self.settings = self.settings.model_copy(update={"model": backbone.pinned})
-        tokens, lengths = backbone.tokenize(texts)
+        tokens = backbone.tokenize(texts)
         vectors = np.empty((len(texts), backbone.width), dtype=np.float32)
-        with progress("Embedding", int(lengths.sum()), "tokens") as bar:
-            for batch in scoring_batches(np.arange(len(texts)), lengths):
+        with progress("Embedding", int(tokens.lengths.sum()), "tokens") as bar:
+            for batch in scoring_batches(np.arange(len(texts)), tokens.lengths):
                 hidden = backbone.run_frozen(tokens, batch)
                 vectors[batch.rows] = batch.mean_pool(hidden).cpu().numpy()
                 bar.update(batch.tokens)

@@ -1,6 +1,7 @@
 """Members that fit one ridge regression per language, each on features of its own."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -38,7 +39,7 @@ class PerLanguageRidge(Member[S], Generic[S]):
         """The weights that go with `_features`, where those differ from the training features."""
         return weights
 
-    def _fit(self, examples: Examples, seed: int) -> np.ndarray:
+    def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
         inputs = self._prepare(examples.texts)
         scores = self.no_scores(len(inputs))
         shape = (-1, *examples.levels.shape[1:])

@@ -65,6 +65,8 @@ def _describe(problem: Any, key: str) -> str:
     if problem["type"] == "missing":
         return f"{where} is missing"
     reason = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if isinstance(problem["input"], dict):
+        return f"{where}: {reason}"
     return f"{where} is {problem['input']!r}, but {reason[0].lower()}{reason[1:]}"
 
 

@@ -1,0 +1,118 @@
+"""Training that is cut short: in the library, then by a real kill under DVC."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, fit, read_params, run, set_params
+from workspaces import repro
+
+from emovote.members.training import Checkpoint
+from emovote.runtime import checkpoints
+from emovote.runtime.checkpoints import checkpoint_folder, remove_finished
+
+
+@pytest.mark.parametrize("kind", ["encoder", "bert", "llm"])
+def test_training_cut_short_after_every_epoch_ends_like_an_unbroken_one(
+    make, train, tmp_path, monkeypatch, kind
+):
+    unbroken = make(kind, folds=2, epochs=3)
+    expected = fit(unbroken, train)
+    save = Checkpoint.save
+
+    def save_then_stop(self, path):
+        save(self, path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Checkpoint, "save", save_then_stop)
+    for _ in unbroken.curve:
+        with pytest.raises(KeyboardInterrupt):
+            make(kind, folds=2, epochs=3).fit(train, 0, tmp_path)
+    resumed = make(kind, folds=2, epochs=3)
+    np.testing.assert_array_equal(resumed.fit(train, 0, tmp_path), expected)
+    np.testing.assert_equal(resumed.tensors, unbroken.tensors)
+    assert resumed.curve == unbroken.curve
+
+
+def test_a_full_disk_is_a_plain_error_and_spares_the_last_checkpoint(tmp_path):
+    path, small = tmp_path / "fold0.pt", Checkpoint(curve=[{"epoch": 1}])
+    small.save(path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large|disk full"):
+            Checkpoint(latest={"weights": "x" * 30_000_000}).save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (list(tmp_path.iterdir()), Checkpoint.load(path).curve) == ([path], small.curve)
+
+
+def abandon(inputs, name="member"):
+    """The folder of a training that does not finish."""
+    with pytest.raises(KeyboardInterrupt), checkpoint_folder(name, inputs) as folder:
+        raise KeyboardInterrupt
+    return folder
+
+
+def test_a_folder_is_reused_only_for_the_same_inputs_and_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = abandon([b"data", b"settings"])
+    assert abandon([b"data", b"settings"]) == first != abandon([b"data", b"other"])
+    (tmp_path / "edited.py").write_text("# other code")
+    monkeypatch.setattr(checkpoints, "__file__", str(tmp_path / "edited.py"))
+    assert abandon([b"data", b"settings"]) != first
+
+
+def test_finishing_removes_older_attempts_but_not_running_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    older, other_member = abandon([b"older"]), abandon([b"other"], "other")
+    with checkpoint_folder("member", [b"same"]) as running:
+        with checkpoint_folder("member", [b"same"]) as twin:
+            assert twin != running
+        assert twin.exists()  # DVC may yet fail to store the outputs
+        remove_finished("member")
+        assert [f.exists() for f in (older, twin, running, other_member)] == [0, 0, 1, 1]
+
+
+def test_a_temporary_experiment_spares_the_workspaces_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    monkeypatch.chdir(ROOT)
+    waiting = abandon([b"the workspace's"])
+    with checkpoint_folder("member", [b"the experiment's"]):
+        pass
+    remove_finished("member")
+    assert list(waiting.parent.iterdir()) == [waiting]
+
+
+def test_the_bert_profile_resumes_after_a_kill_and_submits_from_its_one_member(
+    tmp_path, tiny_model
+):
+    options = ["--profile", "bert", "--data", "sample", "--languages", "eng", "--tracks", "a"]
+    run(tmp_path, "emovote", "init", ".", *options)
+    tiny = {"model": tiny_model, "frozen_layers": 1, "epochs": 12, "patience": 12}
+    entry = read_params()["models"]["bert"]["bert_paper"] | tiny | {"head_learning_rate": 0.003}
+    set_params(tmp_path, {"models.bert.bert_paper": entry})
+
+    with subprocess.Popen(["dvc", "repro"], cwd=tmp_path, start_new_session=True) as process:
+        while not list(tmp_path.glob(".cache/checkpoints/*/*/fold0.pt")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert "Resuming fold0 after epoch" in run(tmp_path, "dvc", "repro", "submit")
+    assert not list(tmp_path.glob(".cache/checkpoints/*/*"))
+
+    scores = tmp_path / "scores/members/bert_paper"
+    assert pd.read_parquet(scores / "train.parquet")["presence_joy"].isna().all()
+    labels = pd.read_parquet(tmp_path / "predictions/a/test.parquet").query("system == 'vote'")
+    joy = pd.read_parquet(scores / "test.parquet")["presence_joy"]
+    assert labels["presence_joy"].tolist() == (joy >= 0.4).tolist()
+
+    weights = tmp_path / "models/bert_paper/weights.safetensors"
+    resumed = weights.read_bytes()
+    assert repro(tmp_path, "--force", "--single-item", "train_bert") == {"train_bert@bert_paper"}
+    assert weights.read_bytes() == resumed
