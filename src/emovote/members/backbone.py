@@ -1,5 +1,6 @@
 """A pretrained BERT-style encoder, run layer by layer on batches without padding."""
 
+import copy
 from collections.abc import Iterable
 
 import numpy as np
@@ -40,7 +41,12 @@ class Backbone:
         model.eval().requires_grad_(False)
         self.embeddings = model.embeddings.to(self.device)
         self.frozen = model.encoder.layer[:frozen_layers].to(self.device, self.dtype)
-        self.upper = model.encoder.layer[frozen_layers:]
+        # A copy, which does not keep the whole weights file mapped after `drop_frozen`.
+        self.upper = copy.deepcopy(model.encoder.layer[frozen_layers:])
+
+    def drop_frozen(self) -> None:
+        """Free the embeddings and frozen layers, which are most of a multilingual model."""
+        del self.embeddings, self.frozen
 
     def tokenize(self, texts: np.ndarray) -> Tokens:
         return Tokens(self.tokenizer, texts, self.max_tokens, self.device)

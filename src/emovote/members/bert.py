@@ -70,9 +70,14 @@ class GatedHead(nn.Module):
 class Bert(Encoder[BertSettings]):
     settings_type = BertSettings
 
+    def _load_base(self) -> Backbone:
+        base = super()._load_base()
+        self._names = _encode(base, self.emotions)
+        return base
+
     def _head(self, base: Backbone, outputs: int) -> nn.Module:
         if self.settings.head == "gated":
-            return GatedHead(_encode(base, self.emotions), outputs)
+            return GatedHead(self._names, outputs)
         if self.settings.head == "cls":
             return ClsHead(base.width, outputs)
         return super()._head(base, outputs)

@@ -57,7 +57,10 @@ class Encoder(Neural[S, Backbone], Generic[S]):
         return Backbone(self.settings, self.settings.frozen_layers)
 
     def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
-        return FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
+        cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
+        if cache.kept.all():
+            base.drop_frozen()
+        return cache
 
     def _network(self, base: Backbone, outputs: int) -> Network:
         return TunedLayers(base, self._head(base, outputs), self.settings.dropout)
