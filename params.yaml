@@ -138,7 +138,7 @@ models:
       precision: auto
       frozen_layers: 8
       cache_gb: 4
-      epochs: 3
+      epochs: 2
       patience: 1
       batch_size: 2048
       batch_unit: tokens
@@ -147,7 +147,7 @@ models:
       head_learning_rate: 0.0015
       warmup: 0.06
       weight_decay: 0.01
-      dropout: 0.1
+      dropout: 0
       folds: 1
       languages: all
       transfer: true
