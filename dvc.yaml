@@ -1,4 +1,4 @@
-# check -> fetch -> split -> train -> infer -> stack -> vote -> evaluate, submit
+# check -> fetch -> split -> train or search_prompts -> infer -> stack -> vote -> evaluate, submit
 #
 # A stage's deps list the source files that it uses, so an edit reruns only what it can change.
 
@@ -10,6 +10,7 @@ stages:
       - params.yaml:
     deps:
       - data/sources
+      - prompts
       - src
     outs:
       # `persist` turns the run cache off, so that a return to earlier params is checked too.
@@ -130,6 +131,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/stages/train.py
@@ -161,6 +163,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/stages/infer.py
@@ -199,6 +202,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py
@@ -239,6 +243,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py
@@ -280,6 +285,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py
@@ -321,6 +327,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py
@@ -359,6 +366,7 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py
@@ -398,6 +406,68 @@ stages:
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/infer.py
+      - src/run_stage.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+
+  search_prompts:
+    desc: PAI's Algorithm 1. Find the best prompts for a language model, and score held-out rows.
+    matrix:
+      member: ${run.members.prompted}
+    cmd: python src/run_stage.py train prompted ${item.member}
+    params:
+      - seed
+      - models.prompted.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - prompts
+      - src/emovote/data/folds.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/prompted.py
+      - src/emovote/prompting
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/train.py
+      - src/run_stage.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+    plots:
+      - metrics/curves/${item.member}/search.csv: {cache: false, x: round, y: score}
+
+  infer_prompted:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.prompted}
+    cmd: python src/run_stage.py infer prompted ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/emovote/data/folds.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/prompted.py
+      - src/emovote/prompting
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
       - src/emovote/scoring.py

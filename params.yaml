@@ -11,6 +11,7 @@ data:
 
 split:
   folds: 5
+  prompt_pool: 256
 
 # What runs. To try a profile: dvc exp run -S 'run=${profiles.lexical}'
 run:
@@ -20,6 +21,7 @@ run:
     encoder: [labse_tuned]
     bert: []
     llm: []
+    prompted: []
   stackers: [network, xgboost, lightgbm, polynomial]
   stacker_recipe: default
   vote_recipe: default
@@ -32,6 +34,7 @@ profiles:
       encoder: [minilm_tuned]
       bert: []
       llm: []
+      prompted: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -42,6 +45,7 @@ profiles:
       encoder: []
       bert: []
       llm: []
+      prompted: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -52,6 +56,7 @@ profiles:
       encoder: [labse_tuned]
       bert: []
       llm: []
+      prompted: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -62,6 +67,7 @@ profiles:
       encoder: [minilm_tuned]
       bert: [bert_tuned]
       llm: [smollm]
+      prompted: [flan_t5]
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
@@ -72,9 +78,21 @@ profiles:
       encoder: [labse_full, xlmr_large]
       bert: []
       llm: [qwen_14b]
+      prompted: []
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
+  paper:
+    members:
+      lexical: []
+      embedding: []
+      encoder: []
+      bert: []
+      llm: [gemma_9b, qwen_32b, mistral_24b]
+      prompted: [gpt_4o, deepseek_v3]
+    stackers: [network, xgboost, lightgbm, polynomial]
+    stacker_recipe: paper
+    vote_recipe: paper
   bert:
     members:
       lexical: []
@@ -82,6 +100,7 @@ profiles:
       encoder: []
       bert: [bert_paper]
       llm: []
+      prompted: []
     stackers: []
     stacker_recipe: default
     vote_recipe: bert
@@ -92,6 +111,7 @@ profiles:
       encoder: []
       bert: [bert_tuned]
       llm: []
+      prompted: []
     stackers: []
     stacker_recipe: default
     vote_recipe: default
@@ -397,6 +417,123 @@ models:
       folds: 1
       languages: all
       transfer: true
+  prompted:
+    gpt_4o:
+      api:
+        address: https://api.openai.com/v1
+        model: gpt-4o-2024-11-20
+        key_variable: OPENAI_API_KEY
+        temperature: 0
+        reply_tokens: 200
+        reply_tokens_field: max_completion_tokens
+        response_format: json_object
+        extra_body: '{}'
+        attempts: 5
+      seeds: api.yaml
+      search:
+        rounds: 10
+        prune_below: 0.5
+        keep: 5
+        min_gain: 0.002
+        population: 8
+        validation_rows: 560
+        max_examples: 4
+      example_rows: 48
+      shots: [2, 3]
+      graded: true
+      max_characters: 2000
+      max_missing: 0.05
+      folds: 5
+      languages: all
+      transfer: false
+    deepseek_v3:
+      api:
+        address: https://api.deepseek.com
+        model: deepseek-chat
+        key_variable: DEEPSEEK_API_KEY
+        temperature: 0
+        reply_tokens: 200
+        reply_tokens_field: max_tokens
+        response_format: json_object
+        extra_body: '{"thinking": {"type": "disabled"}}'
+        attempts: 5
+      seeds: api.yaml
+      search:
+        rounds: 10
+        prune_below: 0.5
+        keep: 5
+        min_gain: 0.002
+        population: 8
+        validation_rows: 560
+        max_examples: 4
+      example_rows: 48
+      shots: [2, 3]
+      graded: true
+      max_characters: 2000
+      max_missing: 0.05
+      folds: 5
+      languages: all
+      transfer: false
+    own_server:
+      api:
+        address: http://127.0.0.1:8000/v1
+        model: Qwen/Qwen2.5-7B-Instruct
+        key_variable: none
+        temperature: 0
+        reply_tokens: 200
+        reply_tokens_field: max_tokens
+        response_format: json_schema
+        extra_body: '{}'
+        attempts: 5
+      seeds: api.yaml
+      search:
+        rounds: 4
+        prune_below: 0.5
+        keep: 3
+        min_gain: 0.002
+        population: 4
+        validation_rows: 200
+        max_examples: 4
+      example_rows: 48
+      shots: [2, 3]
+      graded: true
+      max_characters: 2000
+      max_missing: 0.05
+      folds: 1
+      languages: all
+      transfer: true
+    flan_t5:
+      local:
+        model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+        precision: auto
+      seeds: local.yaml
+      search:
+        rounds: 3
+        prune_below: 0.5
+        keep: 3
+        min_gain: 0.002
+        population: 3
+        validation_rows: 208
+        max_examples: 2
+      example_rows: 48
+      shots: [0, 0]  # random examples lowered its validation score
+      graded: false
+      max_characters: 600
+      folds: 1
+      languages: [eng]
+      transfer: true
+
+# No stage depends on the next two sections, so editing them reruns nothing.
+# US dollars for a million tokens. Providers change them: check before a large run.
+prices:
+  - {model: gpt-4o-2024-11-20, input: 2.5, output: 10}
+  - {model: deepseek-chat, input: 0.56, output: 1.68}
+
+# For each API member. The cap is in US dollars.
+limits:
+  gpt_4o: {spending_cap: 20, concurrency: 16}
+  deepseek_v3: {spending_cap: 20, concurrency: 16}
+  own_server: {spending_cap: 20, concurrency: 16}
 
 # Recipes for PAI's first round.
 stackers:

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from chat_server import ChatServer
 from helpers import SAMPLE, make_tiny_model, read_params
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# Tests reach no network, and see neither the developer's data nor their git identity.
-for name in [name for name in os.environ if name.startswith(("EMOVOTE_", "GIT_", "DVC_"))]:
+# Tests reach no network, and see neither the developer's data, keys nor git identity.
+FOREIGN = ("EMOVOTE_", "GIT_", "DVC_", "OPENAI_", "DEEPSEEK_")
+for name in [name for name in os.environ if name.startswith(FOREIGN)]:
     del os.environ[name]
 os.environ |= {
     "HF_HUB_OFFLINE": "1",
@@ -66,6 +68,7 @@ def train(sample_splits):
             "language": np.where(graded, "x", "y"),
             "track": np.where(graded, "ab", "a"),
             "fold": np.arange(240) % 3,
+            "pool": np.arange(240) % 6 > 3,
             "presence_fear": rains * 1.0,
             "presence_joy": (suns > 0) * 1.0,
             "intensity_fear": np.where(graded, rains, np.nan),
@@ -103,6 +106,12 @@ def make(tiny_model, tiny_llm):
         return member(settings, ["fear", "joy"])
 
     return make
+
+
+@pytest.fixture
+def server():
+    with ChatServer() as running:
+        yield running
 
 
 @pytest.fixture

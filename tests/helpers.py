@@ -53,7 +53,7 @@ def write_rows(path, rows):
         csv.writer(file).writerows(rows)
 
 
-def make_tiny_model(folder, model_type, scale=0.1):
+def make_tiny_model(folder, model_type, scale=0.1, talks=False):
     """A real three-layer architecture with random weights, and the sample's words."""
     import tokenizers
     import torch
@@ -61,12 +61,19 @@ def make_tiny_model(folder, model_type, scale=0.1):
 
     texts = [row[1] for path in sorted(SAMPLE.glob("track_a/train/*")) for row in read_rows(path)]
     words = sorted({word for text in texts for word in text.split()} | {"sun", "rain"})
+    if talks:
+        answers = ["no", "yes", "low", "moderate", "high"]
+        words = sorted({*words, *answers, *map(str.title, answers)})
     vocabulary = {word: i for i, word in enumerate(["[CLS]", "[PAD]", "[SEP]", "[UNK]", *words])}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="[UNK]"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     tokenizer.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
     transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]", sep_token="[SEP]"
+        tokenizer_object=tokenizer,
+        pad_token="[PAD]",
+        unk_token="[UNK]",
+        sep_token="[SEP]",
+        chat_template="{% for m in messages %}{{ m.content }} [SEP] {% endfor %}" * talks or None,
     ).save_pretrained(folder)
     decoder = "bert" not in model_type
     config = transformers.AutoConfig.for_model(
@@ -84,7 +91,14 @@ def make_tiny_model(folder, model_type, scale=0.1):
         **({"attn_logit_softcapping": 0.05} if model_type == "gemma2" else {}),
     )
     torch.manual_seed(0)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    kind = transformers.AutoModelForCausalLM if talks else transformers.AutoModel
+    if model_type == "t5":
+        sizes = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
+        config = transformers.T5Config(
+            vocab_size=len(vocabulary), decoder_start_token_id=1, **sizes
+        )
+        kind = transformers.AutoModelForSeq2SeqLM
+    kind.from_config(config).save_pretrained(folder)
     return folder
 
 

@@ -9,6 +9,7 @@ from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Params
 
 TUNED = "models.encoder.minilm_tuned"
+GPT = "models.prompted.gpt_4o"
 
 
 @pytest.fixture
@@ -16,6 +17,7 @@ def check(tmp_path, monkeypatch, tiny_model):
     """The task's source, with a lexical member and a tiny encoder."""
     shutil.copy(ROOT / "params.yaml", tmp_path)
     shutil.copytree(ROOT / "data/sources", tmp_path / "data/sources")
+    shutil.copytree(ROOT / "prompts", tmp_path / "prompts")
     monkeypatch.chdir(tmp_path)
     members = {"lexical": ["ngrams"], "embedding": [], "encoder": ["minilm_tuned"]}
     tiny = {"run.members": members, f"{TUNED}.model": tiny_model, f"{TUNED}.frozen_layers": 1}
@@ -53,6 +55,14 @@ def check(tmp_path, monkeypatch, tiny_model):
         ({"models.bert.bert_paper.folds": 2}, "bert_paper: stop_on: dev .* folds must be 1"),
         ({"run.members": {"bert": ["bert_paper"]}}, "no out-of-fold scores for stackers"),
         ({"models.llm.smollm.adalora.target_rank": 12}, "target_rank must be below initial_rank"),
+        ({f"{GPT}.api.address": "https://example.org"}, "goes to https://api.openai.com only"),
+        ({f"{GPT}.api.address": "http://api.openai.com/v1"}, "goes to https://api.openai.com only"),
+        ({f"{GPT}.api.address": "https://me:sk-1@example.org"}, "^(?!.*sk-1).*no password"),
+        ({f"{GPT}.api.key_variable": "sk-1"}, "^(?!.*sk-1).*never the key"),
+        ({f"{GPT}.api.extra_body": "[1]"}, "extra_body should be quoted JSON"),
+        ({f"{GPT}.local": {"model": "m"}}, "needs either api or local"),
+        ({f"{GPT}.shots": [3, 2]}, "the least and then the most"),
+        ({"limits.gpt4o": {}}, "limits has the unknown member 'gpt4o'. Did you mean gpt_4o"),
         ({"split.folds": 3}, "ngrams runs 5 folds, but split.folds is 3"),
         ({f"{TUNED}.languages": ["xx"]}, "minilm_tuned has the unknown language 'xx'"),
         ({f"{TUNED}.languages": ["deu"], "data.languages": ["eng"]}, "serves none"),
@@ -66,6 +76,29 @@ def test_a_mistake_gets_one_line_that_names_it(check, changes, message):
     with pytest.raises(EmovoteError, match=message) as error:
         check(changes)
     assert "\n" not in str(error.value)
+
+
+def test_the_paper_profile_names_all_its_missing_keys(check):
+    with pytest.raises(EmovoteError, match=r"set OPENAI_API_KEY.\n.*set DEEPSEEK_API_KEY.$"):
+        check({"run": read_params()["profiles"]["paper"]})
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({f"{GPT}.api.model": "newer"}, "uses newer, which has no price"),
+        ({"limits.gpt_4o.spending_cap": 1}, r"about \$\d+.\d\d, and its cap is \$1. Raise limits"),
+        (
+            {"limits": {}, "prices": [{"model": "gpt-4o-2024-11-20", "input": 99, "output": 9}]},
+            "20",
+        ),
+    ],
+    ids=["no price", "over the cap", "the default cap"],
+)
+def test_spending_is_checked_before_any_request(check, monkeypatch, changes, message):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    with pytest.raises(EmovoteError, match=message):
+        check({"data.source": "sample", "run.members": {"prompted": ["gpt_4o"]}} | changes)
 
 
 def test_yaml_does_not_retype_languages_or_small_numbers(tmp_path):

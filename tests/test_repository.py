@@ -20,7 +20,8 @@ MAY_IMPORT = {
     "runtime": set(),
     "scoring": set(),
     "data": set(),
-    "members": {"data", "scoring"},
+    "prompting": {"data", "scoring"},
+    "members": {"data", "scoring", "prompting"},
     "ensemble": {"scoring"},
     "reporting": {"data", "scoring"},
 }

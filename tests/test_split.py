@@ -56,6 +56,12 @@ def test_the_sample_merges_both_tracks_and_keeps_absent_emotions_unknown(sample_
     assert "disgust" not in sample_splits.emotions["a"]["eng"]
 
 
+def test_the_prompt_pool_is_small_and_spares_the_first_fold(data, sample_splits):
+    pool = sample_splits.train.query("pool")
+    assert (pool["language"].value_counts().tolist(), pool["fold"].min()) == ([33] * 3, 1)
+    assert make_splits(data, SplitSettings(folds=5, prompt_pool=7), 0).train["pool"].sum() == 21
+
+
 def test_test_labels_are_kept_apart(sample_splits):
     assert sample_splits.test.filter(regex="presence|intensity").isna().all(axis=None)
     assert sample_splits.test_labels["presence_joy"].sum() > 0

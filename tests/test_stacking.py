@@ -68,10 +68,10 @@ def test_no_train_row_is_scored_by_a_model_that_saw_its_text():
 def test_it_fits_on_the_folds_that_every_serving_member_ran():
     train = make_rows()
     in_x = train.languages == "x"
-    train.scores[~in_x | (train.fold > 0), :, 1] = np.nan  # it serves x, and ran fold 0
+    train.scores[~in_x | (train.part > 0), :, 1] = np.nan  # it serves x, and ran fold 0
     train.scores[5, :, 1] = np.nan  # and it failed on one row there
     on_train, on_new = stack(fitter("polynomial"), POOLED, train, train)
-    assert (np.isfinite(on_train[:, 0]) == (~in_x | (train.fold == 0))).all()
+    assert (np.isfinite(on_train[:, 0]) == (~in_x | (train.part == 0))).all()
     assert np.isfinite(on_new).all()
 
 

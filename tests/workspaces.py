@@ -12,7 +12,9 @@ def repro(folder, *targets):
 
 
 def members_in(stages):
-    return {stage.split("@")[1] for stage in stages if stage.startswith(("train", "infer"))}
+    return {
+        stage.split("@")[1] for stage in stages if stage.startswith(("train", "search", "infer"))
+    }
 
 
 def commit(folder):

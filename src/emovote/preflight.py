@@ -1,6 +1,7 @@
 """What can be checked before a run starts: every parameter, and how they fit together."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from typing import Any, get_args
 
@@ -13,7 +14,9 @@ from emovote.ensemble.roster import Name, Roster, member_names
 from emovote.ensemble.stackers import StackerName, stacker_module
 from emovote.ensemble.stacking import StackingSettings
 from emovote.ensemble.vote import VoteSettings
-from emovote.members.contract import MemberSettings, member_type
+from emovote.estimate import estimate
+from emovote.members.contract import MemberSettings, made_with, member_type
+from emovote.prompting.account import Limits, Price
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Params, Settings, did_you_mean, validate
 from emovote.shelf import SHELF
@@ -26,6 +29,8 @@ class Sections(Settings):
     run: Roster
     profiles: dict[Name, Roster]
     models: dict[Name, dict[Name, dict[str, Any]]]
+    prices: list[Price]
+    limits: dict[Name, Limits]
     stackers: dict[Name, dict[str, Any]]
     votes: dict[Name, VoteSettings]
 
@@ -38,6 +43,8 @@ def check_params(params: Params) -> Sections:
     }
     _check_stacker_recipes(params, sections)
     _check_roster(sections)
+    for name in sections.limits:
+        _require(name, sections.models.get("prompted", {}), "limits", "member")
 
     listing = source.list_files(source.source_folder(sections.data.source))
     languages = {file.language for file in source.select_files(sections.data, listing)}
@@ -69,11 +76,25 @@ def check_params(params: Params) -> Sections:
             "Add one that does, or narrow data.languages."
         )
 
-    # Anyone can tune the ensemble on pulled scores, without the members' base models.
-    for name, settings in members.items():
-        if not _has_stored_scores(name, settings):
-            settings.check_resources()
+    # Anyone can tune the ensemble on pulled scores, with no key, GPU or base model.
+    to_run = {name: s for name, s in members.items() if not _has_stored_scores(name, s, params)}
+    prompted = [name for name in sections.run.members.get("prompted", []) if name in to_run]
+    _check_all(to_run[name].check_resources for name in prompted)
+    _check_all(own.require_under_cap for own in estimate(params, prompted))
+    _check_all(s.check_resources for name, s in to_run.items() if name not in prompted)
     return sections
+
+
+def _check_all(checks: Iterable[Callable[[], None]]) -> None:
+    """Name every missing key or model at once."""
+    problems = []
+    for check in checks:
+        try:
+            check()
+        except EmovoteError as error:
+            problems.append(str(error))
+    if problems:
+        raise EmovoteError("\n  ".join(dict.fromkeys(problems)))
 
 
 def _settings_type(kind: str) -> type[MemberSettings]:
@@ -116,10 +137,10 @@ def _require(name: str, known: dict[str, Any], where: str, what: str) -> None:
         raise EmovoteError(f"in params.yaml, {where} has the unknown {what} {name!r}.{hint}")
 
 
-def _has_stored_scores(name: str, settings: MemberSettings) -> bool:
-    scores = tables.MEMBER_SCORES / name / "train.parquet"
+def _has_stored_scores(name: str, settings: MemberSettings, params: Params) -> bool:
     return any(
-        pd.read_parquet(path, columns=[]).attrs.get("settings") == settings.model_dump(mode="json")
-        for path in (scores, SHELF / scores)
-        if path.exists()
+        pd.read_parquet(folder / "train.parquet", columns=[]).attrs.get("made_with")
+        == made_with(params, settings)
+        for folder in (tables.MEMBER_SCORES / name, SHELF / tables.MEMBER_SCORES / name)
+        if (folder / "train.parquet").exists() and (folder / "test.parquet").exists()
     )

@@ -26,6 +26,7 @@ TEMPLATE_FILES = (
     "data/sources/semeval",
     "dvc.yaml",
     "params.yaml",
+    "prompts",
     "requirements.txt",
     "src/run_stage.py",
 )

@@ -9,7 +9,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
-from emovote.data.source import Download, Listing, TaskFile
+from emovote.data.source import RAW, Download, Listing, TaskFile
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import atomic_folder, from_workspace
 from emovote.runtime.progress import progress
@@ -45,6 +45,9 @@ def fetch(files: Listing, target: Path) -> None:
 def _read(file: TaskFile, where: Path | Download, session: requests.Session) -> bytes:
     if isinstance(where, Path):
         return where.read_bytes()
+    earlier = RAW / str(file)
+    if earlier.is_file() and _is_pinned(content := earlier.read_bytes(), where):
+        return content
     if mirror := os.environ.get("EMOVOTE_MIRROR"):
         path = from_workspace(mirror) / str(file)
         if not path.is_file():
@@ -52,12 +55,16 @@ def _read(file: TaskFile, where: Path | Download, session: requests.Session) -> 
         origin, content = str(path), path.read_bytes()
     else:
         origin, content = where.url, _download(where.url, session)
-    if hashlib.sha256(content).hexdigest() != where.sha256:
+    if not _is_pinned(content, where):
         raise EmovoteError(
             f"{origin} is corrupt, or not the pinned version: its SHA-256 checksum is wrong. "
             "Try again, or set EMOVOTE_MIRROR to a folder with the original files."
         )
     return content
+
+
+def _is_pinned(content: bytes, download: Download) -> bool:
+    return hashlib.sha256(content).hexdigest() == download.sha256
 
 
 def _download(url: str, session: requests.Session) -> bytes:

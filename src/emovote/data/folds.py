@@ -31,3 +31,14 @@ def assign_folds(rows: pd.DataFrame, label_columns: list[str], folds: int) -> np
         dealt += part.sort_values([*rarest_first, "group"])["group"].tolist()
     fold_of_group = pd.Series(np.arange(len(dealt)) % folds, index=dealt)
     return fold_of_group[rows["group"]].to_numpy()
+
+
+def mark_pool(train: pd.DataFrame, size: int) -> np.ndarray:
+    """Prompt search's rows: `size` texts a language, or a third of them if that is fewer.
+
+    They come from outside fold 0, which is all that stackers get from a member that runs one fold.
+    """
+    chosen = []
+    for _, own in train.drop_duplicates(["language", "group"]).groupby("language"):
+        chosen += own["group"][own["fold"] > 0].nsmallest(min(size, len(own) // 3)).tolist()
+    return train["group"].isin(chosen).to_numpy()

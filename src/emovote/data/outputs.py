@@ -5,12 +5,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emovote.data.tables import values
+from emovote.data.tables import MEMBER_SCORES, values
 from emovote.runtime.errors import EmovoteError
 
 STACKER_SCORES = Path("scores/stackers")
 PREDICTIONS = Path("predictions")
 VOTE = "vote"  # its name among the systems in predictions/
+
+
+def score_folders(members: list[str], stackers: list[str], track: str) -> list[Path]:
+    """Each is named for its system."""
+    return [MEMBER_SCORES / m for m in members] + [STACKER_SCORES / track / s for s in stackers]
 
 
 def read_scores(

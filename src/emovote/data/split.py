@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
-from emovote.data.folds import assign_folds, text_group
+from emovote.data.folds import assign_folds, mark_pool, text_group
 from emovote.data.source import SPLITS, TaskFile, list_files
 from emovote.data.tables import HIGHEST_LABEL, Emotions, columns, in_track
 from emovote.data.task_csv import read_task_csv
@@ -21,6 +21,7 @@ NO_FOLD = -1
 
 class SplitSettings(Settings):
     folds: int = Field(ge=2, le=20)
+    prompt_pool: NonNegativeInt = 256
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ def make_splits(folder: Path, settings: SplitSettings, seed: int) -> Splits:
     names = sorted({name for track in emotions.values() for own in track.values() for name in own})
     labels = columns("a", names) + columns("b", names)
     rows["group"] = [text_group(text, seed) for text in rows["text"]]
-    rows["fold"] = NO_FOLD
-    schema = ["id", "track", "language", "text", "group", "fold", *labels]
+    rows["fold"], rows["pool"] = NO_FOLD, False
+    schema = ["id", "track", "language", "text", "group", "fold", "pool", *labels]
     table = rows.reindex(columns=schema).astype(dict.fromkeys(labels, np.float32))
     train, dev, test_labels = (table[rows["split"] == s].reset_index(drop=True) for s in SPLITS)
     dropped = {}
@@ -64,6 +65,7 @@ def make_splits(folder: Path, settings: SplitSettings, seed: int) -> Splits:
 
     _require_enough_rows(train, dev[chooses], emotions, settings.folds)
     train["fold"] = assign_folds(train, labels, settings.folds)
+    train["pool"] = mark_pool(train, settings.prompt_pool)
     dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
     test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
     counts = [(language, what, n) for what, by in dropped.items() for language, n in by.items()]

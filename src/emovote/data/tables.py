@@ -56,6 +56,10 @@ def read_split(split: str) -> pd.DataFrame:
     return pd.read_parquet(SPLITS_FOLDER / f"{split}.parquet")
 
 
+def read_splits() -> dict[str, pd.DataFrame]:
+    return {split: read_split(split) for split in ("train", "dev", "test")}
+
+
 def read_emotions() -> Emotions:
     emotions: Emotions = json.loads(EMOTIONS.read_bytes())
     return emotions

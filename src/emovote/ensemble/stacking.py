@@ -29,7 +29,7 @@ class Rows:
 @dataclass(frozen=True)
 class TrainRows(Rows):
     labels: np.ndarray  # (rows, emotions)
-    fold: np.ndarray  # the members' folds
+    part: np.ndarray  # a member scores a part or skips it: a fold's rows in or outside the pool
     group: np.ndarray  # a random number that equal texts share
 
 
@@ -43,7 +43,7 @@ def stack(
     train_features, new_features = _impute(train.scores), _impute(new.scores)
     train_scores = np.full(train_features.shape[:2], np.nan, dtype=np.float32)
     new_scores = np.full(new_features.shape[:2], np.nan, dtype=np.float32)
-    usable = _in_shared_folds(train)[:, None] & ~np.isnan(train.labels + train_features[..., 0])
+    usable = _in_shared_parts(train)[:, None] & ~np.isnan(train.labels + train_features[..., 0])
     languages = np.unique(train.languages)
     pools = [languages] if settings.pool_languages else languages[:, None]
     emotions = train.labels.shape[1]
@@ -91,15 +91,15 @@ def _constant(value: float) -> Predictor:
     return lambda features: np.full(len(features), value)
 
 
-def _in_shared_folds(train: TrainRows) -> np.ndarray:
-    """The rows of the folds that were run by every member that serves the row's language."""
+def _in_shared_parts(train: TrainRows) -> np.ndarray:
+    """The rows of the parts that were scored by every member that serves the row's language."""
     answered = ~np.isnan(train.scores).all(axis=1)
     shared = np.zeros(len(answered), dtype=bool)
     for language in np.unique(train.languages):
         own = train.languages == language
         serves = answered[own].any(axis=0)
-        for fold in np.unique(train.fold[own]):
-            rows = own & (train.fold == fold)
+        for part in np.unique(train.part[own]):
+            rows = own & (train.part == part)
             shared[rows] = answered[rows].any(axis=0)[serves].all()
     return shared
 

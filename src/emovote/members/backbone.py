@@ -9,10 +9,11 @@ import transformers
 
 from emovote.members.attention import blockwise_attention
 from emovote.members.batches import Batch
-from emovote.members.pretrained import PretrainedSettings, load_model, load_pretrained
+from emovote.members.pretrained import PretrainedSettings
 from emovote.members.tokens import Tokens
 from emovote.runtime.devices import pick_device, pick_dtype
 from emovote.runtime.errors import EmovoteError
+from emovote.runtime.hub import load_model, load_tokenizer
 
 # These share BERT's module layout, and keep positions out of the attention.
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
@@ -20,6 +21,8 @@ ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
 
 def check_backbone(settings: PretrainedSettings, layers_needed: int) -> None:
     config = settings.checked_config(ARCHITECTURES)
+    first_position = 0 if config.model_type == "bert" else 2
+    settings.require_room(config.max_position_embeddings - first_position)
     if layers_needed > config.num_hidden_layers:
         raise EmovoteError(
             f"{settings.model} has {config.num_hidden_layers} layers, not {layers_needed}."
@@ -28,8 +31,9 @@ def check_backbone(settings: PretrainedSettings, layers_needed: int) -> None:
 
 class Backbone:
     def __init__(self, settings: PretrainedSettings, frozen_layers: int) -> None:
-        self.tokenizer = load_pretrained(transformers.AutoTokenizer, settings.model)
+        self.tokenizer = load_tokenizer(settings.model)
         model = load_model(
+            transformers.AutoModel,
             settings.model,
             dtype=torch.float32,
             attn_implementation=blockwise_attention(),
@@ -41,12 +45,12 @@ class Backbone:
         model.eval().requires_grad_(False)
         self.embeddings = model.embeddings.to(self.device)
         self.frozen = model.encoder.layer[:frozen_layers].to(self.device, self.dtype)
-        # A copy, which does not keep the whole weights file mapped after `drop_frozen`.
-        self.upper = copy.deepcopy(model.encoder.layer[frozen_layers:])
+        self.upper = model.encoder.layer[frozen_layers:]
 
     def drop_frozen(self) -> None:
         """Free the embeddings and frozen layers, which are most of a multilingual model."""
         del self.embeddings, self.frozen
+        self.upper = copy.deepcopy(self.upper)  # or the whole weights file would stay mapped
 
     def tokenize(self, texts: np.ndarray) -> Tokens:
         return Tokens(self.tokenizer, texts, self.max_tokens, self.device)

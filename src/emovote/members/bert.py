@@ -72,7 +72,8 @@ class Bert(Encoder[BertSettings]):
 
     def _load_base(self) -> Backbone:
         base = super()._load_base()
-        self._names = _encode(base, self.emotions)
+        if self.settings.head == "gated":
+            self._names = _encode(base, self.emotions)
         return base
 
     def _head(self, base: Backbone, outputs: int) -> nn.Module:

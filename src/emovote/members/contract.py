@@ -18,7 +18,7 @@ from safetensors.numpy import load_file, save
 
 from emovote.data import tables
 from emovote.runtime.files import write_json
-from emovote.runtime.params import Languages, Settings
+from emovote.runtime.params import Languages, Params, Settings
 
 MODELS = Path("models")
 
@@ -41,11 +41,18 @@ class MemberSettings(Settings):
         """Raise EmovoteError if training would fail for want of something outside params.yaml."""
 
 
+def made_with(params: Params, settings: MemberSettings) -> dict[str, Any]:
+    """Stored with a member's scores, so that `check` can tell whether they will be made anew."""
+    shared = {section: params.tree[section] for section in ("seed", "data", "split")}
+    return shared | {"settings": settings.model_dump(mode="json")}
+
+
 @dataclass(frozen=True)
 class Examples:
     texts: np.ndarray
     languages: np.ndarray
     fold: np.ndarray
+    pool: np.ndarray  # the rows that prompt search may use
     levels: np.ndarray  # (texts, emotions, levels), see `to_levels`
 
 
@@ -85,7 +92,6 @@ class Member(ABC, Generic[S]):
         self.settings = settings.pinned()
         self.emotions = emotions
         self.tensors: dict[str, np.ndarray] = {}
-        self.curve: list[dict[str, float]] = []  # one row per fold and epoch, if it has epochs
 
     @abstractmethod
     def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
@@ -98,23 +104,33 @@ class Member(ABC, Generic[S]):
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
         """The mean of the fold models' scores."""
 
+    def _load_files(self, folder: Path) -> None:
+        """Read what a kind's own `save` wrote beside the tensors."""
+
+    def connect(self, name: str, params: Params) -> None:
+        """Take the workspace's parameters that change no score, such as a spending cap."""
+
+    def plots(self) -> dict[str, pd.DataFrame]:
+        """How fitting went, as tables for metrics/curves/<member>/<name>.csv."""
+        return {}
+
     def fit(self, train: pd.DataFrame, seed: int, checkpoints: Path) -> np.ndarray:
         """Train on the train split, and return its out-of-fold scores."""
-        served = self._serves(train["language"])
-        rows = train[served]
-        examples = Examples(
-            rows["text"].to_numpy(),
-            rows["language"].to_numpy(),
-            rows["fold"].to_numpy(),
-            to_levels(rows, self.emotions, self.settings.transfer),
-        )
+        served = self.serves(train["language"])
         scores = self.no_scores(len(train))
-        scores[served] = self._fit(examples, seed, checkpoints)
+        scores[served] = self._fit(self.examples(train[served]), seed, checkpoints)
         return scores
+
+    def examples(self, rows: pd.DataFrame) -> Examples:
+        text, language, fold, pool = (
+            rows[name].to_numpy() for name in ("text", "language", "fold", "pool")
+        )
+        levels = to_levels(rows, self.emotions, self.settings.transfer)
+        return Examples(text, language, fold, pool, levels)
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
         """Score the columns language and text. Each distinct text is scored once."""
-        served = self._serves(rows["language"])
+        served = self.serves(rows["language"])
         scores = self.no_scores(len(rows))
         if served.any():
             position, pairs = pd.MultiIndex.from_frame(
@@ -145,9 +161,10 @@ class Member(ABC, Generic[S]):
         settings: Any = cls.settings_type(**description["settings"])
         member = cls(settings, description["emotions"])
         member.tensors = load_file(folder / "weights.safetensors")
+        member._load_files(folder)
         return member
 
-    def _serves(self, languages: pd.Series) -> np.ndarray:
+    def serves(self, languages: pd.Series) -> np.ndarray:
         return languages.isin(self.settings.languages or languages.unique()).to_numpy()
 
 

@@ -13,7 +13,6 @@ from emovote.members.frozen_cache import FrozenCache
 from emovote.members.network import MeanHead, Network
 from emovote.members.neural import Neural
 from emovote.members.optimizer import TrainingSettings
-from emovote.members.parallel import check_processes
 from emovote.runtime.devices import mixed_precision
 
 
@@ -23,7 +22,7 @@ class EncoderSettings(TrainingSettings):
     cache_gb: NonNegativeFloat
 
     def check_resources(self) -> None:
-        check_processes(self.processes)
+        super().check_resources()
         check_backbone(self, self.frozen_layers)
 
 

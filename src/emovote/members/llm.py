@@ -12,11 +12,10 @@ from emovote.members.adalora import AdaLoraEmbedder, AdaLoraSettings
 from emovote.members.attention import blockwise_attention
 from emovote.members.neural import Neural
 from emovote.members.optimizer import TrainingSettings
-from emovote.members.parallel import check_processes
-from emovote.members.pretrained import load_model, load_pretrained, local_folder
 from emovote.members.tokens import Tokens
 from emovote.runtime.devices import device_memory, pick_device, pick_dtype
 from emovote.runtime.errors import EmovoteError
+from emovote.runtime.hub import load_model, load_tokenizer
 from emovote.runtime.params import did_you_mean
 
 PROMPT = "Detect the emotion of this sentence: "
@@ -33,8 +32,11 @@ class LlmSettings(TrainingSettings):
     activation_checkpointing: bool
 
     def check_resources(self) -> None:
-        check_processes(self.processes)
+        super().check_resources()
         config = self.checked_config(ARCHITECTURES)
+        # Our attention has no sliding window.
+        self.require_room(config.max_position_embeddings)
+        self.require_room(getattr(config, "sliding_window", None) or self.max_tokens)
         if self.four_bit and not find_spec("bitsandbytes"):
             raise EmovoteError("four_bit needs one more package: pip install bitsandbytes")
         device = pick_device()
@@ -94,6 +96,7 @@ class Llm(Neural[LlmSettings, LanguageModel]):
                 bnb_4bit_compute_dtype=dtype,
             )
         model = load_model(
+            transformers.AutoModel,
             settings.model,
             dtype=dtype,
             # Straight to this process's GPU, without a copy in main memory.
@@ -108,12 +111,7 @@ class Llm(Neural[LlmSettings, LanguageModel]):
                 module.support_avx512bf16_for_cpu = False
         if settings.activation_checkpointing:
             model.activation_checkpointing_enable({"use_reentrant": False})
-        tokenizer = load_pretrained(transformers.AutoTokenizer, settings.model)
-        if model.config.model_type == "mistral":
-            # From its folder: by name, the fix is skipped whenever the Hub does not answer.
-            folder = str(local_folder(settings.model))
-            tokenizer = load_pretrained(transformers.AutoTokenizer, folder, fix_mistral_regex=True)
-        return LanguageModel(model, tokenizer)
+        return LanguageModel(model, load_tokenizer(settings.model))
 
     def _inputs(self, base: LanguageModel, texts: np.ndarray, training: bool) -> Tokens:
         prompts = np.array([PROMPT + text for text in texts], dtype=object)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 
 from emovote.members.batches import scoring_batches
@@ -25,6 +26,8 @@ Base = TypeVar("Base")
 
 
 class Neural(Member[S], Generic[S, Base]):
+    curve: list[dict[str, float]]  # one row per fold and epoch
+
     @abstractmethod
     def _load_base(self) -> Base: ...
 
@@ -46,12 +49,22 @@ class Neural(Member[S], Generic[S, Base]):
             run_as_team(partial(self._train, examples, seed, to_do), self.settings.processes)
 
         self.tensors["taught"] = ~np.isnan(examples.levels).all(axis=0)
+        self.curve = []
         probabilities = np.full_like(examples.levels, np.nan)
         for fold, result in enumerate(map(Checkpoint.load, paths)):
             probabilities[examples.fold == fold] = result.best_probabilities.numpy()
             self.tensors |= {f"fold{fold}/{k}": w.numpy() for k, w in result.best_weights.items()}
             self.curve += [{"fold": fold} | row for row in result.curve]
         return self._to_scores(probabilities)
+
+    def plots(self) -> dict[str, pd.DataFrame]:
+        """A stage's plot has one line, so the folds follow each other along `epochs_run`."""
+        curve = pd.DataFrame(self.curve)
+        curve.insert(0, "epochs_run", curve.index + 1)
+        return {
+            "loss": curve.drop(columns="validation"),
+            "validation": curve[["epochs_run", "fold", "epoch", "validation"]],
+        }
 
     def _train(self, examples: Examples, seed: int, paths: dict[int, Path], team: Team) -> None:
         base = self._load_base()

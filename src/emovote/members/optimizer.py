@@ -7,6 +7,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from emovote.members.network import Network
+from emovote.members.parallel import check_processes
 from emovote.members.pretrained import PretrainedSettings
 
 
@@ -29,6 +30,9 @@ class TrainingSettings(PretrainedSettings):
     schedule: Literal["linear", "steps"] = "linear"
     step_epochs: PositiveInt = 10
     step_factor: float = Field(0.1, gt=0, le=1)
+
+    def check_resources(self) -> None:
+        check_processes(self.processes)
 
 
 def make_optimizer(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import psutil
 import torch
 
 from emovote.runtime.errors import EmovoteError
-
-Precision = Literal["auto", "bfloat16", "float32"]
+from emovote.runtime.params import Precision
 
 # How it reads on a GPU, on a CPU, and while transformers quantises a model.
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "during automatic conversion")

@@ -2,7 +2,7 @@
 
 import difflib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
@@ -12,6 +12,7 @@ from emovote.runtime.errors import EmovoteError
 PARAMS = Path("params.yaml")
 
 T = TypeVar("T")
+Precision = Literal["auto", "bfloat16", "float32"]
 
 
 class Settings(BaseModel):

@@ -18,8 +18,8 @@ def main(name: str, track: str) -> None:
         params.get(f"{recipe}.{name}", stacker.StackerSettings),
         params.get("seed", int),
     )
-    members = [tables.MEMBER_SCORES / m for m in member_names(params.get("run.members", Members))]
-    splits = {split: tables.read_split(split) for split in ("train", "dev", "test")}
+    members = outputs.score_folders(member_names(params.get("run.members", Members)), [], track)
+    splits = tables.read_splits()
     train, new = splits["train"], pd.concat([splits["dev"], splits["test"]])
     emotions = tables.emotions_in(train)
     labels = tables.values(train, track, emotions)
@@ -36,7 +36,7 @@ def main(name: str, track: str) -> None:
             scores["train"],
             train["language"].to_numpy(dtype=str),
             labels,
-            train["fold"].to_numpy(),
+            (2 * train["fold"] + train["pool"]).to_numpy(),
             train["group"].to_numpy(),
         ),
         Rows(np.concatenate([scores["dev"], scores["test"]]), new["language"].to_numpy(dtype=str)),

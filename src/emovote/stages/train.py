@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from emovote.data import tables
-from emovote.members.contract import MODELS, member_type, scores_table
+from emovote.members.contract import MODELS, made_with, member_type, scores_table
 from emovote.runtime.checkpoints import checkpoint_folder
 from emovote.runtime.files import atomic_folder, write_csv
 from emovote.runtime.params import Params
@@ -21,22 +21,16 @@ def main(kind: str, name: str) -> None:
         dev = tables.read_split("dev").query("fold >= 0")
         rows = pd.concat([train.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
     member = member_class(settings, tables.emotions_in(train))
+    member.connect(name, params)
 
     data = pd.util.hash_pandas_object(rows).to_numpy().tobytes()
     choices = repr([kind, seed, member.emotions, member.settings.model_dump()]).encode()
     with checkpoint_folder(name, [data, choices]) as checkpoints:
         out_of_fold = member.fit(rows, seed, checkpoints)[: len(train)]
         scores = scores_table(train, out_of_fold, member.emotions)
-        scores.attrs["settings"] = settings.model_dump(mode="json")  # `check` looks for them
+        scores.attrs["made_with"] = made_with(params, settings)
         with atomic_folder(MODELS / name) as folder:
             member.save(folder)
         tables.write_table(scores, tables.MEMBER_SCORES / name / "train.parquet")
-        if member.curve:
-            _write_curves(pd.DataFrame(member.curve), Path("metrics/curves", name))
-
-
-def _write_curves(curve: pd.DataFrame, folder: Path) -> None:
-    """A stage's plot has one line, so the folds follow each other along `epochs_run`."""
-    curve.insert(0, "epochs_run", curve.index + 1)
-    write_csv(folder / "loss.csv", curve.drop(columns="validation"))
-    write_csv(folder / "validation.csv", curve[["epochs_run", "fold", "epoch", "validation"]])
+        for plot, table in member.plots().items():
+            write_csv(Path("metrics/curves", name, f"{plot}.csv"), table)

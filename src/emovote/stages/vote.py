@@ -15,10 +15,10 @@ from emovote.runtime.progress import progress
 def main(track: str) -> None:
     params = Params()
     settings = params.get(f"votes.{params.get('run.vote_recipe', str)}", VoteSettings)
-    folders = [tables.MEMBER_SCORES / m for m in member_names(params.get("run.members", Members))]
-    folders += [outputs.STACKER_SCORES / track / s for s in params.get("run.stackers", list[str])]
+    members = member_names(params.get("run.members", Members))
+    folders = outputs.score_folders(members, params.get("run.stackers", list[str]), track)
     voters = [folder.name for folder in folders]
-    splits = {split: tables.read_split(split) for split in ("train", "dev", "test")}
+    splits = tables.read_splits()
     emotions, languages = tables.emotions_in(splits["train"]), tables.read_emotions()[track]
     scores = {
         s: outputs.read_scores(folders, s, rows, track, emotions) for s, rows in splits.items()

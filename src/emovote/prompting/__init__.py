@@ -1,0 +1,1 @@
+"""PAI's training-free half: ask a language model, and search for the prompts to ask it with."""

@@ -1,0 +1,96 @@
+"""Base models, named `owner/model` on the Hub or by their folder, with an optional `@revision`."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import transformers
+from huggingface_hub.errors import GatedRepoError
+
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.files import from_workspace
+
+
+def load_pretrained(auto_class: Any, model: str, **options: Any) -> Any:
+    """`auto_class.from_pretrained`, with a plain message if it fails."""
+    transformers.logging.set_verbosity_error()  # it would list the heads that we leave out
+    _, where, revision = _parse(model)
+    with _explained(model):
+        return auto_class.from_pretrained(
+            where, revision=revision, trust_remote_code=False, **options
+        )
+
+
+def load_model(auto_class: Any, model: str, **options: Any) -> Any:
+    """transformers would fill in missing weights at random."""
+    loaded, report = load_pretrained(auto_class, model, output_loading_info=True, **options)
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise EmovoteError(f"{model} lacks {len(missing)} of its weights, such as {missing[0]}.")
+    return loaded
+
+
+def load_tokenizer(model: str) -> Any:
+    tokenizer = load_pretrained(transformers.AutoTokenizer, model)
+    if load_pretrained(transformers.AutoConfig, model).model_type == "mistral":
+        # From its folder: by name, the fix is skipped whenever the Hub does not answer.
+        folder = str(local_folder(model))
+        return load_pretrained(transformers.AutoTokenizer, folder, fix_mistral_regex=True)
+    return tokenizer
+
+
+def local_folder(model: str) -> Path:
+    """Where the model's files are. For a download, that folder is named for the commit."""
+    _, where, revision = _parse(model)
+    with _explained(model):
+        config = transformers.utils.cached_file(where, "config.json", revision=revision)
+    return Path(str(config)).parent
+
+
+def pin(model: str) -> str:
+    """The name with its exact revision. A saved member's weights fit that one alone."""
+    name, where, revision = _parse(model)
+    if isinstance(where, str):
+        return f"{name}@{local_folder(model).name}"
+    fingerprint = _fingerprint(where)
+    if revision not in (None, fingerprint):
+        raise EmovoteError(
+            f"the folder {name} has changed since the member was trained on it. "
+            f"To retrain, set its model to {name}@{fingerprint}."
+        )
+    return f"{name}@{fingerprint}"
+
+
+def _parse(model: str) -> tuple[str, Path | str, str | None]:
+    """The bare name, the folder or Hub name to load, and the revision."""
+    name, revision = model, None
+    if "@" in model and not from_workspace(model).is_dir():
+        name, _, revision = model.rpartition("@")
+    folder = from_workspace(name)
+    return name, folder if folder.is_dir() else name, revision
+
+
+def _fingerprint(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".safetensors", ".bin", ".json", ".txt", ".model"):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def _explained(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        if isinstance(error.__cause__, GatedRepoError):
+            raise EmovoteError(
+                f"{model} is gated. Accept its terms at https://huggingface.co/{_parse(model)[0]}, "
+                "then run `hf auth login` or set HF_TOKEN."
+            ) from error
+        raise EmovoteError(
+            f"cannot load the model {model}. Check its name and your connection, "
+            f"or name a local folder. ({str(error).splitlines()[0]})"
+        ) from error
