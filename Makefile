@@ -15,7 +15,8 @@ demo: install
 	@echo && cd demo && dvc metrics show
 	@printf '%s\n' '' \
 		'Those are scores on a small model-labelled sample: macro-F1 (a) and Pearson r (b).' \
-		'  Tables       demo/metrics/tables.md' \
+		'  Report       demo/report.html' \
+		'  Model        demo/model/' \
 		'  Submission   demo/submission/' \
 		'demo/ has its own copy of the code. Delete the folder to start again from this checkout.' \
 		'' \
@@ -23,7 +24,10 @@ demo: install
 		'  . $(VENV)/bin/activate' \
 		'  cd demo' \
 		'  dvc exp run -S run.vote_recipe=paper' \
-		'  dvc metrics diff'
+		'  dvc metrics diff' \
+		'' \
+		'And the model labels new text:'
+	$(VENV)/bin/emovote predict --model demo/model --text 'I am so happy that you came!'
 
 test: install
 	$(VENV)/bin/ruff check .

@@ -1,4 +1,5 @@
-# check -> fetch -> split -> train or search_prompts -> infer -> stack -> vote -> evaluate, submit
+# check -> fetch -> split -> train or search_prompts -> infer -> stack -> vote -> evaluate
+#       -> export, report, submit
 #
 # A stage's deps list the source files that it uses, so an edit reruns only what it can change.
 
@@ -24,11 +25,13 @@ stages:
     deps:
       - data/checked
       - data/sources/${data.source}
-      - src/run_stage.py
+      - src/emovote/data/fetch.py
+      - src/emovote/data/formats/names.py
+      - src/emovote/data/own/layout.py
+      - src/emovote/data/source.py
       - src/emovote/runtime
       - src/emovote/stages/fetch.py
-      - src/emovote/data/fetch.py
-      - src/emovote/data/source.py
+      - src/run_stage.py
     outs:
       - data/raw
 
@@ -37,17 +40,21 @@ stages:
     cmd: python src/run_stage.py split
     params:
       - seed
+      - data
       - split
     deps:
       - data/raw
-      - src/run_stage.py
-      - src/emovote/runtime
-      - src/emovote/stages/split.py
-      - src/emovote/data/split.py
       - src/emovote/data/folds.py
+      - src/emovote/data/formats
+      - src/emovote/data/labels.py
+      - src/emovote/data/own
       - src/emovote/data/source.py
+      - src/emovote/data/split.py
       - src/emovote/data/tables.py
       - src/emovote/data/task_csv.py
+      - src/emovote/runtime
+      - src/emovote/stages/split.py
+      - src/run_stage.py
     outs:
       - data/splits
       - data/test_labels.parquet
@@ -68,6 +75,7 @@ stages:
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
       - src/emovote/members/lexical.py
+      - src/emovote/members/ngrams.py
       - src/emovote/members/per_language.py
       - src/emovote/members/ridge.py
       - src/emovote/runtime/checkpoints.py
@@ -75,6 +83,8 @@ stages:
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/stages/train.py
       - src/run_stage.py
     outs:
@@ -93,18 +103,23 @@ stages:
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
       - src/emovote/members/lexical.py
+      - src/emovote/members/ngrams.py
       - src/emovote/members/per_language.py
+      - src/emovote/members/probes.py
       - src/emovote/members/ridge.py
       - src/emovote/runtime/checkpoints.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   train_embedding:
     desc: Fit kernel ridge on a frozen encoder, and score the held-out folds.
@@ -134,6 +149,8 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/stages/train.py
       - src/run_stage.py
     outs:
@@ -157,6 +174,7 @@ stages:
       - src/emovote/members/embedding.py
       - src/emovote/members/per_language.py
       - src/emovote/members/pretrained.py
+      - src/emovote/members/probes.py
       - src/emovote/members/ridge.py
       - src/emovote/members/tokens.py
       - src/emovote/runtime/checkpoints.py
@@ -166,11 +184,14 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   train_encoder:
     desc: Fit an encoder's upper layers, and score the held-out folds.
@@ -205,6 +226,8 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/train.py
       - src/run_stage.py
@@ -237,6 +260,7 @@ stages:
       - src/emovote/members/optimizer.py
       - src/emovote/members/parallel.py
       - src/emovote/members/pretrained.py
+      - src/emovote/members/probes.py
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
@@ -246,12 +270,15 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   train_bert:
     desc: Fit the second paper's BERT, and score the held-out folds.
@@ -288,6 +315,8 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/train.py
       - src/run_stage.py
@@ -321,6 +350,7 @@ stages:
       - src/emovote/members/optimizer.py
       - src/emovote/members/parallel.py
       - src/emovote/members/pretrained.py
+      - src/emovote/members/probes.py
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
@@ -330,12 +360,15 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   train_llm:
     desc: Fit a language model with AdaLoRA, and score the held-out folds.
@@ -369,6 +402,8 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/train.py
       - src/run_stage.py
@@ -400,6 +435,7 @@ stages:
       - src/emovote/members/optimizer.py
       - src/emovote/members/parallel.py
       - src/emovote/members/pretrained.py
+      - src/emovote/members/probes.py
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
@@ -409,12 +445,15 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   search_prompts:
     desc: PAI's Algorithm 1. Find the best prompts for a language model, and score held-out rows.
@@ -440,6 +479,8 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/train.py
       - src/run_stage.py
@@ -461,6 +502,7 @@ stages:
       - src/emovote/data/folds.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
+      - src/emovote/members/probes.py
       - src/emovote/members/prompted.py
       - src/emovote/prompting
       - src/emovote/runtime/checkpoints.py
@@ -470,12 +512,15 @@ stages:
       - src/emovote/runtime/hub.py
       - src/emovote/runtime/params.py
       - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
       - src/emovote/scoring.py
       - src/emovote/stages/infer.py
       - src/run_stage.py
     outs:
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   stack:
     desc: PAI's first round. Learn labels from the members' out-of-fold scores.
@@ -491,15 +536,16 @@ stages:
     deps:
       - data/splits
       - scores/members
-      - src/run_stage.py
-      - src/emovote/runtime
-      - src/emovote/stages/stack.py
       - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/ensemble/roster.py
-      - src/emovote/ensemble/stacking.py
-      - src/emovote/ensemble/stackers/__init__.py
       - src/emovote/ensemble/stackers/${item.stacker}.py
+      - src/emovote/ensemble/stackers/__init__.py
+      - src/emovote/ensemble/stackers/trees.py
+      - src/emovote/ensemble/stacking.py
+      - src/emovote/runtime
+      - src/emovote/stages/stack.py
+      - src/run_stage.py
     outs:
       - scores/stackers/${item.track}/${item.stacker}
 
@@ -515,41 +561,136 @@ stages:
     deps:
       - data/splits
       - scores
-      - src/run_stage.py
-      - src/emovote/runtime
-      - src/emovote/stages/vote.py
       - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/ensemble
+      - src/emovote/runtime
       - src/emovote/scoring.py
+      - src/emovote/stages/vote.py
+      - src/run_stage.py
     outs:
       - predictions/${item.track}
 
   evaluate:
     desc: The official metrics, for every member, every stacker and the vote.
     cmd: python src/run_stage.py evaluate
+    params:
+      - run.members
     deps:
       - data/splits
       - data/test_labels.parquet
       - predictions
-      - src/run_stage.py
-      - src/emovote/runtime
-      - src/emovote/stages/evaluate.py
       - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
+      - src/emovote/ensemble/roster.py
+      - src/emovote/ensemble/stackers/__init__.py
+      - src/emovote/reporting/intervals.py
       - src/emovote/reporting/official.py
       - src/emovote/reporting/scores.py
       - src/emovote/reporting/tables.py
+      - src/emovote/runtime
       - src/emovote/scoring.py
+      - src/emovote/stages/evaluate.py
+      - src/run_stage.py
     metrics:
       - metrics/summary.json: {cache: false}
     outs:
       - metrics/scores.csv: {cache: false}
+      - metrics/intervals.csv: {cache: false}
       - metrics/tables.md: {cache: false}
     plots:
       - metrics/plots/system.csv: {cache: false, template: bar_horizontal, x: score, y: system}
       - metrics/plots/language.csv: {cache: false, template: bar_horizontal, x: score, y: language}
       - metrics/plots/emotion.csv: {cache: false, template: bar_horizontal, x: score, y: emotion}
+
+  learn_languages:
+    desc: Learn to tell the languages apart, for new texts that come without one.
+    cmd: python src/run_stage.py learn_languages
+    deps:
+      - data/splits/train.parquet
+      - src/emovote/data/tables.py
+      - src/emovote/members/ngrams.py
+      - src/emovote/model/languages.py
+      - src/emovote/runtime
+      - src/emovote/stages/learn_languages.py
+      - src/run_stage.py
+    outs:
+      - models/languages.safetensors
+
+  export:
+    desc: The members that vote, the stackers and the votes, as one folder that labels new text.
+    cmd: python src/run_stage.py export
+    params:
+      - data
+      - run
+      - votes.${run.vote_recipe}
+      - prices
+      - export
+    deps:
+      - data/sources/sample/TERMS.md
+      - data/sources/semeval/TERMS.md
+      - data/splits/emotions.json
+      - models
+      - scores
+      - predictions
+      - metrics/scores.csv
+      - src/emovote/data/folds.py
+      - src/emovote/data/formats/names.py
+      - src/emovote/data/outputs.py
+      - src/emovote/data/own/layout.py
+      - src/emovote/data/source.py
+      - src/emovote/data/tables.py
+      - src/emovote/ensemble
+      - src/emovote/members/contract.py
+      - src/emovote/members/ngrams.py
+      - src/emovote/members/probes.py
+      - src/emovote/model
+      - src/emovote/prompting/account.py
+      - src/emovote/prompting/asking.py
+      - src/emovote/prompting/backend.py
+      - src/emovote/prompting/findings.py
+      - src/emovote/prompting/pool.py
+      - src/emovote/prompting/search.py
+      - src/emovote/reporting/tables.py
+      - src/emovote/runtime
+      - src/emovote/scoring.py
+      - src/emovote/stages/export.py
+      - src/run_stage.py
+    outs:
+      - model
+
+  report:
+    desc: One offline page of the results, and a chart of them.
+    cmd: python src/run_stage.py report
+    params:
+      - data.source
+      - run
+    deps:
+      - data/sources/semeval/published.csv
+      - data/splits
+      - predictions
+      - metrics/dropped.csv
+      - metrics/intervals.csv
+      - metrics/scores.csv
+      - metrics/summary.json
+      - src/emovote/data/formats/names.py
+      - src/emovote/data/outputs.py
+      - src/emovote/data/own/layout.py
+      - src/emovote/data/source.py
+      - src/emovote/data/tables.py
+      - src/emovote/ensemble/roster.py
+      - src/emovote/ensemble/stackers/__init__.py
+      - src/emovote/reporting/intervals.py
+      - src/emovote/reporting/mistakes.py
+      - src/emovote/reporting/page.py
+      - src/emovote/reporting/tables.py
+      - src/emovote/reporting/templates
+      - src/emovote/runtime
+      - src/emovote/stages/report.py
+      - src/run_stage.py
+    outs:
+      - report.html
+      - metrics/chart.svg: {cache: false}
 
   submit:
     desc: The vote's test labels, checked and zipped in the organisers' format.
@@ -557,11 +698,11 @@ stages:
     deps:
       - data/splits
       - predictions
-      - src/run_stage.py
-      - src/emovote/runtime
-      - src/emovote/stages/submit.py
       - src/emovote/data/outputs.py
       - src/emovote/data/tables.py
       - src/emovote/reporting/submission.py
+      - src/emovote/runtime
+      - src/emovote/stages/submit.py
+      - src/run_stage.py
     outs:
       - submission

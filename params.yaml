@@ -523,7 +523,7 @@ models:
       languages: [eng]
       transfer: true
 
-# No stage depends on the next two sections, so editing them reruns nothing.
+# No member depends on the next two sections, so editing them asks no model again.
 # US dollars for a million tokens. Providers change them: check before a large run.
 prices:
   - {model: gpt-4o-2024-11-20, input: 2.5, output: 10}
@@ -616,3 +616,9 @@ votes:
     intensity_cuts: stored
     smoothing: 0.2
     train_rows: 2000
+
+# The model in model/. For your own data, say who labelled it and on what terms: it goes in the card.
+export:
+  bundle_base_models: false
+  credit: ''
+  terms: ''

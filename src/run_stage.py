@@ -4,14 +4,13 @@ Python puts this file's folder first on its path. So a stage runs the code of it
 workspace, also under `dvc exp run --temp`, whichever emovote is installed.
 """
 
-import os
 import sys
 from importlib import import_module
 
 from emovote.runtime.errors import plain_errors
+from emovote.runtime.timings import timed
 
 if __name__ == "__main__":
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     stage, *arguments = sys.argv[1:]
-    with plain_errors():
+    with plain_errors(), timed(sys.argv[1:]):
         import_module(f"emovote.stages.{stage}").main(*arguments)

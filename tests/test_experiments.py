@@ -27,7 +27,8 @@ def test_the_commands_that_make_demo_prints_work(finished, tmp_path):
     (tmp_path / ".venv").symlink_to(sys.prefix)
     printed = run(tmp_path, "make", "--no-print-directory", "--assume-old", "install", "demo")
     assert str(summary(finished)["a"]["test"]) in printed
-    commands = printed.split("what it changed:\n")[1]
+    commands = printed.split("what it changed:\n")[1].split("\n\n")[0]
+    assert printed.splitlines()[-1].startswith("I am so happy that you came!,")
     assert "metrics/summary.json  b.dev" in run(tmp_path, "sh", "-e", "-c", commands)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 import shutil
 import zipfile
@@ -12,6 +13,8 @@ import pytest
 from helpers import SAMPLE, read_params, read_rows, run, set_params, write_rows
 from sklearn.metrics import f1_score
 from workspaces import append, make_workspace, members_in, repro, submission, summary
+
+import emovote
 
 MEMBERS = {"ngrams", "minilm_frozen", "minilm_tuned"}
 STACKERS = {"network", "xgboost", "lightgbm", "polynomial"}
@@ -65,6 +68,68 @@ def test_metrics_tables_and_plots_cover_every_system(finished):
     assert "curves/minilm_tuned/validation.csv" in plots
 
 
+@pytest.fixture
+def model(finished, tiny_model, tmp_path):
+    """Moved, with the folder of its base model gone."""
+    hidden = shutil.move(tiny_model, tmp_path / "hidden")
+    yield shutil.copytree(finished / "model", tmp_path / "moved")
+    shutil.move(hidden, tiny_model)
+
+
+def test_a_moved_model_gives_the_submissions_labels(finished, model, tiny_model):
+    loaded = emovote.load(model)
+    for path in SAMPLE.glob("*/test/*.csv"):
+        track, texts = path.parts[-3], pd.read_csv(path)["text"]
+        archive = zipfile.ZipFile(finished / f"submission/{track}.zip")
+        submitted = pd.read_csv(archive.open(f"{track}/pred_{path.name}")).drop(columns="id")
+        labels = loaded.predict(texts, language=path.stem, track=track[-1])
+        pd.testing.assert_frame_equal(labels.astype(int), submitted, check_like=True)
+        guessed = loaded.predict(texts, track=track[-1])[labels.columns]
+        assert (guessed == labels).all(axis=1).mean() > 0.9
+    assert loaded.predict(["the sun and the rain"], language="fra").notna().all(axis=None)
+    assert loaded.label(["sun " * 127, "sun " * 126], ["eng"] * 2, "a").truncated.tolist() == [1, 0]
+    files = [path for path in model.rglob("*") if path.is_file()]
+    assert not [path for path in files if tiny_model.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("config.json", {"auto_map": {"AutoModel": "mine.Model"}}, "with 'auto_map'"),
+        ("config.json", {"attn_implementation": "owner/kernel"}, "with 'attn_implementation'"),
+        ("tokenizer_config.json", {"tokenizer_file": "../../../t.json"}, "with 'tokenizer_file'"),
+        (
+            "model.safetensors.index.json",
+            {"weight_map": {"w": "../w.safetensors"}},
+            "points outside",
+        ),
+        ("pytorch_model.bin", {}, "does not belong"),
+    ],
+)
+def test_a_bundled_base_cannot_bring_code_or_other_files(model, name, changes, message):
+    path = model / "bases/minilm_tuned" / name
+    path.write_text(json.dumps((json.loads(path.read_bytes()) if path.exists() else {}) | changes))
+    with pytest.raises(emovote.EmovoteError, match=message):
+        emovote.load(model)
+
+
+def test_a_base_model_outside_the_folder_is_not_read(model):
+    outside = shutil.move(model / "bases/minilm_tuned", model.parent / "outside")
+    path = model / "members/minilm_tuned/member.json"
+    description = json.loads(path.read_bytes())
+    description["settings"]["model"] = str(outside)
+    path.write_text(json.dumps(description))
+    with pytest.raises(emovote.EmovoteError, match="nor a revision on the Hub"):
+        emovote.load(model)
+
+
+def test_the_report_shows_every_system_curve_and_stage(finished):
+    page = (finished / "report.html").read_text("utf-8")
+    shown = [*(f"<td>{name}" for name in MEMBERS | STACKERS), "minilm_tuned: loss", "<td>vote b"]
+    assert [part for part in shown if part not in page] == []
+    assert f'"big">{summary(finished)["a"]["test"]:.2f}'[:-1] in page
+
+
 def test_datasets_loads_the_splits(finished, tmp_path):
     splits = datasets.load_dataset(str(finished / "data/splits"), cache_dir=str(tmp_path))
     assert splits.num_rows == {"train": 300, "validation": 150, "test": 150}
@@ -91,12 +156,12 @@ def test_tuning_the_ensemble_needs_no_member_and_no_base_model(workspace, tiny_m
     hidden = shutil.move(tiny_model, tmp_path / "hidden")
     try:
         set_params(workspace, {"votes.default.ballots": "labels"})
-        assert repro(workspace) == {"check", "vote@a", "vote@b", "evaluate", "submit"}
+        assert repro(workspace, "evaluate") == {"check", "vote@a", "vote@b", "evaluate"}
     finally:
         shutil.move(hidden, tiny_model)
     append(workspace / "src/emovote/ensemble/stackers/polynomial.py", "# edited\n")
     append(workspace / "src/emovote/ensemble/cuts.py", "# edited\n")
-    assert repro(workspace) == {
+    assert repro(workspace, "evaluate") == {
         "check",
         "stack@polynomial-a",
         "stack@polynomial-b",

@@ -18,6 +18,7 @@ from chat_server import MODEL_FAULTS, SERVER_FAULTS, ChatServer, completion
 from helpers import ROOT, SAMPLE, fit, make_tiny_model, read_params, run, set_params
 from workspaces import members_in, repro
 
+import emovote
 from emovote.members.prompted import Prompted, PromptedSettings
 from emovote.prompting.backend import Question
 from emovote.prompting.cache import ReplyCache
@@ -173,7 +174,7 @@ def test_a_local_search_serves_both_tracks_and_a_rerun_loads_no_model(prompted, 
     assert np.isfinite(scores[::3, :, 0]).all()
 
 
-def test_an_api_member_survives_faults_and_a_kill_under_dvc(tmp_path):
+def test_an_api_member_survives_faults_and_a_kill_under_dvc(tmp_path, monkeypatch):
     gold = pd.concat(map(pd.read_csv, SAMPLE.glob("track_b/*/eng.csv"))).set_index("text")
     gold = gold.drop(columns="id")
     run(tmp_path, "emovote", "init", ".", "--profile", "lexical", "--data", "sample")
@@ -205,7 +206,7 @@ def test_an_api_member_survives_faults_and_a_kill_under_dvc(tmp_path):
                 assert dvc.poll() is None
                 time.sleep(0.005)
             os.killpg(dvc.pid, signal.SIGKILL)
-        printed = run(tmp_path, "dvc", "repro", "vote@b", env=env)
+        printed = run(tmp_path, "dvc", "repro", "export", env=env)
         stored = sqlite3.connect(tmp_path / ".cache/replies.sqlite")
         (replies,) = stored.execute("SELECT count(*) FROM replies").fetchone()
         assert 0 <= server.paid - replies <= 8  # those in flight
@@ -228,6 +229,18 @@ def test_an_api_member_survives_faults_and_a_kill_under_dvc(tmp_path):
         run(tmp_path, "dvc", "repro", "--force", "--single-item", *stages, env=env)
         assert not server.requests
 
+        with pytest.raises(emovote.EmovoteError, match=f"sends every text to '{server.address}'"):
+            emovote.load(tmp_path / "model", allow_apis={"http://127.0.0.1/v1": None})
+        monkeypatch.setenv("MY_KEY", "named by the model")
+        monkeypatch.setenv("CHOSEN", "chosen")
+        monkeypatch.setenv("EMOVOTE_REPLY_CACHE", str(tmp_path / "fresh"))
+        model = emovote.load(tmp_path / "model", allow_apis={server.address: "CHOSEN"})
+        assert not server.requests
+        labels = model.predict(test["text"][:5]).astype(int)
+        np.testing.assert_array_equal(labels, gold.loc[test["text"][:5], list(labels)] > 0)
+        assert server.headers[-1]["authorization"] == "Bearer chosen"
+        assert "It holds 11 labelled training texts" in (tmp_path / "model/README.md").read_text()
+
     # With no key and no server.
     set_params(tmp_path, {"run.vote_recipe": "paper", "limits.own_server.spending_cap": 0})
-    assert members_in(repro(tmp_path, "vote@b")) == set()
+    assert members_in(repro(tmp_path, "export")) == set()

@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emovote.reporting import tables
+from emovote.reporting import intervals, tables
 from emovote.reporting.official import TaskMetric
 from emovote.reporting.scores import score_split
 from emovote.reporting.submission import make_archive
 from emovote.runtime.errors import EmovoteError
+from emovote.scoring import METRIC, macro
 
 EMOTIONS = {"eng": ["joy", "fear"], "deu": ["joy"]}
 GOLD = pd.DataFrame(
@@ -68,3 +69,32 @@ def test_the_metric_rounds_like_the_organisers_and_refuses_probabilities(tmp_pat
     assert metric.compute(references=gold, predictions=[[0], [2], [2]])["scores"] == [0.7559]
     with pytest.raises(ValueError, match="whole labels"):
         metric.compute(references=gold, predictions=[[0], [0.9], [2]])
+
+
+@pytest.mark.parametrize(("track", "levels"), [("a", 2), ("b", 4)])
+def test_each_resample_is_the_metric_of_rows_drawn_again(track, levels, monkeypatch):
+    monkeypatch.setattr(intervals, "ROWS_AT_ONCE", 16)
+    rng = np.random.default_rng(0)
+    gold, *labels = rng.choice([*range(levels), np.nan], (3, 40, 3))
+    labels[1][:, 0] = 0
+    found = intervals.resampled_scores(track, gold, np.array(labels), np.random.default_rng(1))
+    again = np.random.default_rng(1)
+    for scores, rows in zip(
+        found, [np.arange(40), *again.integers(40, size=(5, 40))], strict=False
+    ):
+        assert scores == pytest.approx(
+            [macro(METRIC[track](gold[rows], own[rows])) for own in labels]
+        )
+
+
+@pytest.mark.parametrize(("flips", "real"), [(2, False), (20, True)])
+def test_a_gain_is_real_only_if_it_survives_paired_resampling(flips, real):
+    gold = pd.DataFrame({"track": "a", "language": "x", "presence_joy": np.arange(400) % 2})
+    wrong = {"member": 100 + flips, "vote": 100}
+    labels = pd.concat(
+        gold.assign(system=name, presence_joy=gold["presence_joy"] ^ (gold.index < count))
+        for name, count in wrong.items()
+    )
+    found = intervals.bootstrap("a", gold, labels, {"x": ["joy"]}, "member").set_index("system")
+    assert (found["low"]["vote over member"] > 0) == real
+    assert found["high"]["member"] > found["low"]["vote"].max()  # unpaired, they would overlap

@@ -24,6 +24,7 @@ MAY_IMPORT = {
     "members": {"data", "scoring", "prompting"},
     "ensemble": {"scoring"},
     "reporting": {"data", "scoring"},
+    "model": {"data", "scoring", "prompting", "members", "ensemble", "reporting"},
 }
 
 
@@ -54,7 +55,7 @@ def test_a_stages_deps_are_the_code_that_it_runs(name):
         if stage in ("train", "infer"):
             entries.append(PACKAGE / f"members/{arguments[0]}.py")
         if stage == "stack":
-            entries.append(PACKAGE / f"ensemble/stackers/{stacker}.py")
+            entries += [PACKAGE / f"ensemble/stackers/{own}.py" for own in (stacker, "trees")]
         used = code_behind(entries)
         assert not {path for path in used if not any(map(path.is_relative_to, deps))}
         assert not {dep for dep in deps if dep.suffix == ".py"} - used

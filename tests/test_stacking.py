@@ -1,4 +1,5 @@
 from dataclasses import replace
+from importlib import import_module
 from typing import get_args
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from helpers import read_params
 
 from emovote.ensemble.stackers import StackerName, stacker_module
-from emovote.ensemble.stacking import Rows, StackingSettings, TrainRows, stack
+from emovote.ensemble.stacking import Rows, Stacker, StackingSettings, TrainRows, fit_stacker
 
 POOLED = StackingSettings(folds=3, pool_languages=True)
 
@@ -25,7 +26,30 @@ def make_rows(count=300, highest=1, seed=0):
 def fitter(name, recipe="default", track="a"):
     module = stacker_module(name)
     settings = module.StackerSettings(**read_params()["stackers"][recipe][name])
-    return lambda features, labels: module.fit(features, labels, track, settings, 0)
+    return lambda features, labels: module.fit(features, labels, track, settings, 0), module.predict
+
+
+def stack(functions, settings, train, new):
+    """Scores out of fold, and for new rows by the stacker as it is stored."""
+    fitted, out_of_fold = fit_stacker(*functions, settings, train)
+    return out_of_fold, Stacker.from_tensors(functions[1], fitted.to_tensors()).score(new)
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.parametrize(("track", "highest"), [("a", 1), ("b", 3)])
+def test_trees_as_arrays_predict_what_the_booster_does(monkeypatch, name, recipe, track, highest):
+    library, boosters = import_module(name), []
+    train = library.train
+    monkeypatch.setattr(
+        library, "train", lambda *given: boosters.append(train(*given)) or boosters[0]
+    )
+    rows = make_rows(2000, highest)
+    features = (rows.scores[:, 0] + rows.scores[::-1, 0]).round(2).astype(np.float32)  # with ties
+    fit, predict = fitter(name, recipe, track)
+    model = fit(features[:500], rows.labels[:500, 0])
+    native = getattr(boosters[0], "inplace_predict", boosters[0].predict)
+    np.testing.assert_allclose(predict(model, features), native(features), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", get_args(StackerName))
@@ -55,9 +79,10 @@ def test_a_label_that_never_varies_is_predicted_as_such(name, value):
 
 
 def test_no_train_row_is_scored_by_a_model_that_saw_its_text():
-    def remembers(features, labels):
-        return lambda new: np.isin(new[:, 0], features[:, 0]).astype(float)
-
+    remembers = (
+        lambda features, labels: {"seen": features[:, 0]},
+        lambda model, features: np.isin(features[:, 0], model["seen"]).astype(float),
+    )
     train = make_rows()
     train.scores[150:], train.group[150:] = train.scores[:150], train.group[:150]
     on_train, on_new = stack(remembers, POOLED, train, train)
@@ -77,7 +102,9 @@ def test_it_fits_on_the_folds_that_every_serving_member_ran():
 
 def test_a_missing_score_is_imputed_from_the_others_and_never_as_zero():
     new = Rows(np.array([[[0.9, np.nan]], [[np.nan, np.nan]]]), np.array(["x", "x"]))
-    _, scores = stack(lambda *_: lambda features: features[:, 1], POOLED, make_rows(), new)
+    _, scores = stack(
+        (lambda *_: {"none": 0}, lambda _, features: features[:, 1]), POOLED, make_rows(), new
+    )
     np.testing.assert_allclose(scores[:, 0], [0.9, np.nan], rtol=1e-6)
 
 

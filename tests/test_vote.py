@@ -163,3 +163,9 @@ def test_cut_points_lean_on_dev_once_it_is_large():
     for rows, lowest, highest in ((10, 2, 3), (20_000, 0, 1)):
         cuts = fit_vote("a", recipe(train_rows=rows), train, dev).cuts
         assert lowest < cuts.min() <= cuts.max() < highest
+
+
+def test_a_label_with_two_positives_and_no_signal_is_not_given_to_every_text():
+    gold = (np.arange(80) < 1).astype(float)[:, None]
+    rows = Evidence(np.full((1, 80, 1), 0.01), gold)
+    assert not decide(fit_vote("a", recipe(weights=[]), rows, rows), rows.scores).any()

@@ -62,7 +62,7 @@ def test_a_users_files_are_never_overwritten(tmp_path):
         (["--languages", "eng,ger"], "unknown language 'ger'"),
         (["--languages", "hin", "--tracks", "b"], "have data for a only"),
         (["--languages", ","], "--languages is empty"),
-        (["--data", "nowhere"], "'nowhere' is none of them"),
+        (["--data", "nowhere"], "no file or folder 'nowhere'"),
         (["--data", str(ROOT / "tests")], "not in the task's layout"),
     ],
 )
@@ -113,5 +113,14 @@ def test_init_and_repro_work_from_an_installed_package(tmp_path, origin):
     workspace = tmp_path / "my work"
     assert "the installed copy" in (workspace / "src/emovote/__init__.py").read_text()
     set_params(workspace, {"run.stackers": [], "data.tracks": ["b"]})
-    run(workspace, "dvc", "repro", "submit", env=env)
+    run(workspace, "dvc", "repro", env=env)
+    command = [
+        tmp_path / "site/bin/emovote",
+        "predict",
+        "--model",
+        "my work/model",
+        "--text",
+        "Oh!",
+    ]
+    assert run(tmp_path, *command, env=env).startswith("text,anger,fear,joy,sadness,surprise\nOh!,")
     assert [path.name for path in workspace.glob("submission/*")] == ["track_b.zip"]

@@ -83,8 +83,8 @@ def _current_splits(params: Params) -> Splits:
     data = params.get("data", source.DataSettings)
     with tempfile.TemporaryDirectory() as scratch:
         raw = Path(scratch, "raw")
-        fetch(source.select_files(data, source.list_files(source.source_folder(data.source))), raw)
-        return make_splits(raw, params.get("split", SplitSettings), params.get("seed", int))
+        fetch(source.files_to_fetch(data), raw)
+        return make_splits(raw, params.get("split", SplitSettings), params.get("seed", int), data)
 
 
 def _usage(settings: PromptedSettings, splits: Splits, seed: int) -> tuple[Usage, Usage]:

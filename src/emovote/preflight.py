@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from emovote.data import outputs, source, tables
+from emovote.data.own.reading import read_table
 from emovote.data.split import SplitSettings
 from emovote.ensemble.roster import Name, Roster, member_names
 from emovote.ensemble.stackers import StackerName, stacker_module
@@ -16,6 +17,7 @@ from emovote.ensemble.stacking import StackingSettings
 from emovote.ensemble.vote import VoteSettings
 from emovote.estimate import estimate
 from emovote.members.contract import MemberSettings, made_with, member_type
+from emovote.model.export import ExportSettings
 from emovote.prompting.account import Limits, Price
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Params, Settings, did_you_mean, validate
@@ -33,6 +35,7 @@ class Sections(Settings):
     limits: dict[Name, Limits]
     stackers: dict[Name, dict[str, Any]]
     votes: dict[Name, VoteSettings]
+    export: ExportSettings
 
 
 def check_params(params: Params) -> Sections:
@@ -46,16 +49,15 @@ def check_params(params: Params) -> Sections:
     for name in sections.limits:
         _require(name, sections.models.get("prompted", {}), "limits", "member")
 
-    listing = source.list_files(source.source_folder(sections.data.source))
-    languages = {file.language for file in source.select_files(sections.data, listing)}
     members = {
         name: catalogue[kind][name]
         for kind, names in sections.run.members.items()
         for name in names
     }
+    present, languages = _languages(sections.data, any(s.languages for s in members.values()))
     unserved = set(languages)
     for name, settings in members.items():
-        source.require_languages(settings.languages, listing, f"the member {name}")
+        source.require_languages(settings.languages, present, f"the member {name}")
         served = languages.intersection(settings.languages or languages)
         unserved -= served
         if not served:
@@ -83,6 +85,19 @@ def check_params(params: Params) -> Sections:
     _check_all(own.require_under_cap for own in estimate(params, prompted))
     _check_all(s.check_resources for name, s in to_run.items() if name not in prompted)
     return sections
+
+
+def _languages(data: source.DataSettings, needed: bool) -> tuple[set[str], set[str]]:
+    """Those of the source, and those of the run. A table is read only if they are `needed`."""
+    folder = source.source_folder(data.source)
+    if not data.table:
+        listing = source.list_files(folder)
+        chosen = source.select_files(data, listing)
+        return {file.language for file in listing}, {file.language for file in chosen}
+    present = {data.table.default_language, *(data.languages or [])}
+    if needed and data.table.language:
+        present = set(read_table(folder, data.table)[0]["language"])
+    return present, set(data.languages or present)
 
 
 def _check_all(checks: Iterable[Callable[[], None]]) -> None:

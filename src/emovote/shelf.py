@@ -9,6 +9,7 @@ from pathlib import Path
 
 from emovote.data import outputs, tables
 from emovote.ensemble.roster import Roster, member_names
+from emovote.members.contract import MODELS
 
 SHELF = Path("shelf")
 
@@ -17,7 +18,9 @@ def shelve_leftovers(run: Roster, tracks: list[str]) -> None:
     wanted = {tables.MEMBER_SCORES / name for name in member_names(run.members)}
     wanted |= {outputs.STACKER_SCORES / track / name for track in tracks for name in run.stackers}
     wanted |= {outputs.PREDICTIONS / track for track in tracks}
+    wanted |= {MODELS / name for name in member_names(run.members)}
     present = {
+        *MODELS.glob("*/"),
         *tables.MEMBER_SCORES.glob("*/"),
         *outputs.STACKER_SCORES.glob("*/*/"),
         *outputs.PREDICTIONS.glob("*/"),

@@ -3,14 +3,19 @@
 import copy
 import os
 import shutil
-import subprocess
-import sys
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from emovote.data import source
+from emovote.data.own.copying import copy_data, in_task_layout
+from emovote.data.own.guess import Hints, guess_table
+from emovote.data.split import SplitSettings, make_splits
+from emovote.own_data import OWN, describe
+from emovote.runtime.commands import dvc, git
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import did_you_mean
 
@@ -33,47 +38,94 @@ TEMPLATE_FILES = (
 # Not copied from the checkout, whose own file may name its remotes.
 DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 BUNDLED_SOURCES = ("semeval", "sample")
-OWN_SOURCE = "own"
 
 
 def init_workspace(
-    folder: Path, profile: str, languages: list[str] | None, tracks: list[str] | None, data: str
+    folder: Path,
+    profile: str,
+    languages: list[str] | None,
+    tracks: list[str] | None,
+    data: str,
+    hints: Hints,
 ) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EmovoteError(f"{folder} already exists and is not an empty folder. Choose a new one.")
     if not shutil.which("git"):
         raise EmovoteError("git is not installed, and a workspace is a git repository.")
-    bundled = data in BUNDLED_SOURCES
-    origin = TEMPLATE / source.SOURCES / data if bundled else Path(data).expanduser()
-    if not origin.is_dir():
-        raise EmovoteError(f"--data is semeval, sample or a folder, and {data!r} is none of them.")
-    listing = source.list_files(origin)
     if languages == []:
         raise EmovoteError("--languages is empty. Give codes such as eng,deu.")
-    source.require_languages(languages, listing, "--languages")
-    present = {file.track for file in listing if not languages or file.language in languages}
-    tracks = tracks or sorted(present)
-    if not present.issuperset(tracks):
-        raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
+    params = _with_profile(profile)
 
-    params = _choose_params(profile, data if bundled else OWN_SOURCE, languages, tracks)
-
-    existed = folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        _copy_template(folder)
-        yaml = YAML()
-        yaml.width = 200
-        yaml.dump(params, folder / "params.yaml")
-        _run(folder, "git", "init", "--quiet")
+    with tempfile.TemporaryDirectory() as scratch:
+        bundled = data in BUNDLED_SOURCES
+        origin = TEMPLATE / source.SOURCES / data if bundled else Path(scratch, OWN.name)
         if not bundled:
-            _track_own_data(folder, origin, listing)
-        _commit(folder)
-    except BaseException:
-        # The folder was empty, so all that is in it is ours.
-        for path in list(folder.iterdir()) if existed else [folder]:
-            (shutil.rmtree if path.is_dir() else os.remove)(path)
-        raise
+            copy_data(data, origin, TEMPLATE / source.SOURCES / "semeval")
+        if in_task_layout(origin):
+            chosen = _choose_task_data(origin, languages, tracks)
+        else:
+            chosen = _choose_table(origin, languages, tracks, hints, params)
+        written = chosen.model_dump(exclude_none=True) | {"languages": chosen.languages or "all"}
+        params["data"].update(_with_short_lists(written))
+
+        existed = folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            _fill(folder, params, None if bundled else origin)
+        except BaseException:
+            # The folder was empty, so all that is in it is ours.
+            for path in list(folder.iterdir()) if existed else [folder]:
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
+            raise
+
+
+def _choose_task_data(
+    origin: Path, languages: list[str] | None, tracks: list[str] | None
+) -> source.DataSettings:
+    listing = source.list_files(origin)
+    source.require_languages(languages, {file.language for file in listing}, "--languages")
+    present = {file.track for file in listing if not languages or file.language in languages}
+    if not present.issuperset(tracks or []):
+        raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
+    chosen = {"source": origin.name, "languages": languages, "tracks": tracks or sorted(present)}
+    return source.DataSettings.model_validate(chosen)
+
+
+def _choose_table(
+    origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
+) -> source.DataSettings:
+    table = guess_table(origin, hints)
+    if languages and not table.language:  # there is nothing to select, so it names the language
+        if len(languages) > 1:
+            raise EmovoteError("the table has no language column, so --languages takes one code.")
+        table, languages = table.model_copy(update={"default_language": languages[0]}), None
+    present = ["a", "b"] if table.intensities else ["a"]
+    if not set(present).issuperset(tracks or []):
+        raise EmovoteError("--tracks: Track B needs intensities, and these labels are yes or no.")
+    chosen = source.DataSettings.model_validate(
+        {"source": OWN.name, "languages": languages, "tracks": tracks or present, "table": table}
+    )
+    splits = make_splits(origin, SplitSettings(**params["split"]), params["seed"], chosen)
+    print(describe(table, splits))
+    print("If any of that is wrong, correct data.table in params.yaml.")
+    return chosen
+
+
+def _fill(folder: Path, params: dict, own_data: Path | None) -> None:
+    _copy_template(folder)
+    yaml = YAML()
+    yaml.width = 200
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(params, folder / "params.yaml")
+    if "table" in params["data"]:  # the organisers' format means nothing for other data
+        pipeline = yaml.load(folder / "dvc.yaml")
+        del pipeline["stages"]["submit"]
+        yaml.dump(pipeline, folder / "dvc.yaml")
+    git(folder, "init", "--quiet")
+    if own_data:  # git should not hold data, and temporary runs lack untracked files
+        shutil.move(own_data, folder / OWN)
+        dvc(folder, "add", str(OWN))
+    _commit(folder)
 
 
 def _copy_template(folder: Path) -> None:
@@ -86,7 +138,7 @@ def _copy_template(folder: Path) -> None:
     (folder / ".dvc/config").write_text(DVC_CONFIG, encoding="utf-8")
 
 
-def _choose_params(profile: str, data: str, languages: list[str] | None, tracks: list[str]) -> dict:
+def _with_profile(profile: str) -> dict:
     params: dict = YAML().load(TEMPLATE / "params.yaml")  # ruamel keeps the comments
     if profile not in params["profiles"]:
         hint = did_you_mean(profile, list(params["profiles"]))
@@ -95,47 +147,24 @@ def _choose_params(profile: str, data: str, languages: list[str] | None, tracks:
     chosen = params["profiles"][profile]
     for key, value in chosen.items():
         params["run"][key] = copy.deepcopy(value)
-    params["data"]["source"] = data
-    params["data"]["languages"] = _one_line(languages) if languages else "all"
-    params["data"]["tracks"] = _one_line(tracks)
     return params
 
 
-def _one_line(items: list[str]) -> CommentedSeq:
-    sequence = CommentedSeq(items)
-    sequence.fa.set_flow_style()
-    return sequence
-
-
-def _track_own_data(folder: Path, origin: Path, listing: source.Listing) -> None:
-    """DVC tracks the copy: git should not hold data, and temporary runs lack untracked files."""
-    own = source.SOURCES / OWN_SOURCE
-    for file, where in listing.items():
-        name, path = (
-            (str(file), where)
-            if isinstance(where, Path)
-            else (source.DOWNLOADS, origin / source.DOWNLOADS)
-        )
-        (folder / own / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / own / name)
-    _run(folder, sys.executable, "-m", "dvc", "add", str(own))
+def _with_short_lists(value: Any) -> Any:
+    """Each list on one line."""
+    if isinstance(value, dict):
+        return CommentedMap({key: _with_short_lists(own) for key, own in value.items()})
+    if isinstance(value, list):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    return value
 
 
 def _commit(folder: Path) -> None:
     # `dvc exp run` makes commits too, so a missing identity is set for the repository.
     for key, stand_in in (("user.name", "emovote"), ("user.email", "emovote@localhost")):
-        if not _run(folder, "git", "config", "--default", "", key):
-            _run(folder, "git", "config", key, stand_in)
+        if not git(folder, "config", "--default", "", key):
+            git(folder, "config", key, stand_in)
             print(f"git has no {key}, so this workspace uses {stand_in!r}.")
-    _run(folder, "git", "add", "--all")
-    _run(folder, "git", "commit", "--quiet", "--message", "Start an emovote workspace")
-
-
-def _run(folder: Path, *command: str) -> str:
-    # Inside a git hook, these would point the command at another repository.
-    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    environment = {key: value for key, value in os.environ.items() if key not in elsewhere}
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    if result.returncode:
-        raise EmovoteError(f"`{' '.join(command)}` failed: {result.stderr.strip()}")
-    return result.stdout.strip()
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message", "Start an emovote workspace")

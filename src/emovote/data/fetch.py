@@ -2,14 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
-from emovote.data.source import RAW, Download, Listing, TaskFile
+from emovote.data.source import RAW, Download
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import atomic_folder, from_workspace
 from emovote.runtime.progress import progress
@@ -25,7 +27,7 @@ RETRY = Retry(
 )
 
 
-def fetch(files: Listing, target: Path) -> None:
+def fetch(files: Mapping[Any, Path | Download], target: Path) -> None:
     with (
         atomic_folder(target) as draft,
         requests.Session() as session,
@@ -42,7 +44,7 @@ def fetch(files: Listing, target: Path) -> None:
             bar.update()
 
 
-def _read(file: TaskFile, where: Path | Download, session: requests.Session) -> bytes:
+def _read(file: object, where: Path | Download, session: requests.Session) -> bytes:
     if isinstance(where, Path):
         return where.read_bytes()
     earlier = RAW / str(file)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import regex
 
+DEV_PARTS = 5
+
 _NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]|\p{Variation_Selector}")
 _BLANKS = regex.compile(r"\s|\p{Variation_Selector}")
 

@@ -11,6 +11,10 @@ from emovote.runtime.errors import EmovoteError
 STACKER_SCORES = Path("scores/stackers")
 PREDICTIONS = Path("predictions")
 VOTE = "vote"  # its name among the systems in predictions/
+STACKER = "model.safetensors"  # beside a stacker's scores
+VOTES = "votes.safetensors"  # beside a track's predictions
+DEV_SCORES = "dev_scores"  # there too: what the vote's dev labels were cut from
+METRICS = Path("metrics")
 
 
 def score_folders(members: list[str], stackers: list[str], track: str) -> list[Path]:
@@ -34,3 +38,9 @@ def read_scores(
 def read_predictions(track: str, split: str) -> pd.DataFrame:
     """Every system's labels, with the columns system, language and id."""
     return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
+
+
+def read_metrics(name: str) -> pd.DataFrame:
+    """A table under metrics/. A language or a label may be named `nan` or `01`."""
+    names = dict.fromkeys(["language", "emotion", "system"], str)
+    return pd.read_csv(METRICS / f"{name}.csv", dtype=names, keep_default_na=False, na_values=[""])

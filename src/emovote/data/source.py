@@ -1,17 +1,20 @@
 """Which files a source offers, and which of them a run uses.
 
 A source is a folder under data/sources/. It holds files in the task's layout
-(track_a/train/eng.csv), or a downloads.yaml that says where to get them.
+(track_a/train/eng.csv), or a downloads.yaml that says where to get them; or, with
+`data.table`, a table in any of the formats.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import yaml
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from emovote.data.own.layout import TableSettings, table_files
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Languages, Settings, did_you_mean
 
@@ -27,6 +30,13 @@ class DataSettings(Settings):
     source: str
     languages: Languages
     tracks: list[Literal["a", "b"]] = Field(min_length=1)
+    table: TableSettings | None = None
+
+    @model_validator(mode="after")
+    def _track_b_has_intensities(self) -> Self:
+        if self.table and "b" in self.tracks and not self.table.intensities:
+            raise ValueError("Track B needs intensities, but table.intensities is false")
+        return self
 
 
 class TaskFile(NamedTuple):
@@ -85,8 +95,8 @@ def list_files(folder: Path) -> Listing:
     return listing
 
 
-def require_languages(languages: list[str] | None, listing: Listing, where: str) -> None:
-    known = sorted({file.language for file in listing})
+def require_languages(languages: list[str] | None, present: Iterable[str], where: str) -> None:
+    known = sorted(present)
     for language in languages or []:
         if language not in known:
             raise EmovoteError(
@@ -95,7 +105,7 @@ def require_languages(languages: list[str] | None, listing: Listing, where: str)
 
 
 def select_files(settings: DataSettings, listing: Listing) -> Listing:
-    require_languages(settings.languages, listing, "data.languages")
+    require_languages(settings.languages, {file.language for file in listing}, "data.languages")
     chosen = {
         file: where
         for file, where in listing.items()
@@ -109,3 +119,11 @@ def select_files(settings: DataSettings, listing: Listing) -> Listing:
                 f"Take {track} out of data.tracks, or add a language that it has."
             )
     return chosen
+
+
+def files_to_fetch(settings: DataSettings) -> dict[str, Path | Download]:
+    """By their names in data/raw."""
+    folder = source_folder(settings.source)
+    if settings.table:
+        return {path.name: path for path in table_files(folder)}
+    return {str(file): where for file, where in select_files(settings, list_files(folder)).items()}

@@ -1,4 +1,4 @@
-"""From the task's files to train, dev and test tables that do not leak into each other."""
+"""From labelled files to train, dev and test tables that do not leak into each other."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from emovote.data.folds import assign_folds, mark_pool, text_group
-from emovote.data.source import SPLITS, TaskFile, list_files
+from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
+from emovote.data.own.splitting import read_own
+from emovote.data.source import SPLITS, DataSettings, TaskFile, list_files
 from emovote.data.tables import HIGHEST_LABEL, Emotions, columns, in_track
 from emovote.data.task_csv import read_task_csv
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Settings
 from emovote.runtime.progress import progress
 
-DEV_PARTS = 5
 NO_FOLD = -1
 
 
@@ -34,11 +34,16 @@ class Splits:
     dropped: pd.DataFrame  # language, what, count
 
 
-def make_splits(folder: Path, settings: SplitSettings, seed: int) -> Splits:
-    rows, emotions = _read_files(folder)
+def make_splits(
+    folder: Path, settings: SplitSettings, seed: int, data: DataSettings | None = None
+) -> Splits:
+    if data and data.table:
+        rows, emotions = read_own(folder, data, settings.folds, seed)
+    else:
+        rows, emotions = _read_files(folder)
+        rows["group"] = [text_group(text, seed) for text in rows["text"]]
     names = sorted({name for track in emotions.values() for own in track.values() for name in own})
     labels = columns("a", names) + columns("b", names)
-    rows["group"] = [text_group(text, seed) for text in rows["text"]]
     rows["fold"], rows["pool"] = NO_FOLD, False
     schema = ["id", "track", "language", "text", "group", "fold", "pool", *labels]
     table = rows.reindex(columns=schema).astype(dict.fromkeys(labels, np.float32))
@@ -63,7 +68,7 @@ def make_splits(folder: Path, settings: SplitSettings, seed: int) -> Splits:
     dev.loc[in_test, labels] = np.nan
     chooses = dev[labels].notna().any(axis=1)
 
-    _require_enough_rows(train, dev[chooses], emotions, settings.folds)
+    _require_enough_rows(train, dev[chooses], emotions, settings.folds, bool(data and data.table))
     train["fold"] = assign_folds(train, labels, settings.folds)
     train["pool"] = mark_pool(train, settings.prompt_pool)
     dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
@@ -131,7 +136,7 @@ def _merge_tracks(train: pd.DataFrame, emotions: list[str]) -> tuple[pd.DataFram
 
 
 def _require_enough_rows(
-    train: pd.DataFrame, dev: pd.DataFrame, emotions: Emotions, folds: int
+    train: pd.DataFrame, dev: pd.DataFrame, emotions: Emotions, folds: int, own_table: bool
 ) -> None:
     for track, languages in emotions.items():
         for language in languages:
@@ -139,7 +144,12 @@ def _require_enough_rows(
                 own = rows[rows["language"] == language]
                 count = own["group"][in_track(own, track)].nunique()
                 if count < least:
+                    name = (
+                        f"The {split} split of {language}"
+                        if own_table
+                        else TaskFile(track, split, language)
+                    )
                     raise EmovoteError(
-                        f"{TaskFile(track, split, language)} needs at least {least} labelled texts "
+                        f"{name} needs at least {least} labelled texts "
                         f"that are in no later split, but has {count}."
                     )

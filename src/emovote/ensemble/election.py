@@ -12,6 +12,7 @@ class Election:
     """Labels are (systems, rows, emotions): each voter, then the vote."""
 
     vote: Vote
+    dev_scores: np.ndarray  # (rows, emotions): the vote's
     dev_labels: np.ndarray
     test_labels: np.ndarray
     test_rows_without_weight: int
@@ -33,7 +34,9 @@ def hold_election(
         without = fit_vote(track, settings, train, dev.take(~rows))
         dev_labels[:, rows] = _all_labels(without, dev.scores)[:, rows]
     without_weight = int(np.isnan(vote.combine(test_scores)).any(axis=1).sum())
-    return Election(vote, dev_labels, _all_labels(vote, test_scores), without_weight)
+    return Election(
+        vote, vote.combine(dev.scores), dev_labels, _all_labels(vote, test_scores), without_weight
+    )
 
 
 def _all_labels(vote: Vote, scores: np.ndarray) -> np.ndarray:

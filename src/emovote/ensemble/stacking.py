@@ -6,13 +6,19 @@ see it, and dev and test rows by the mean of those models.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from pydantic import Field
 
-from emovote.ensemble.stackers import Predictor
+from emovote.ensemble.stackers import Arrays
 from emovote.runtime.params import Settings
 from emovote.runtime.progress import progress
+
+ALL_LANGUAGES = "*"
+
+Fit = Callable[[np.ndarray, np.ndarray], Arrays]
+Predict = Callable[[Arrays, np.ndarray], np.ndarray]
 
 
 class StackingSettings(Settings):
@@ -33,62 +39,75 @@ class TrainRows(Rows):
     group: np.ndarray  # a random number that equal texts share
 
 
-def stack(
-    fit: Callable[[np.ndarray, np.ndarray], Predictor],
-    settings: StackingSettings,
-    train: TrainRows,
-    new: Rows,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of (rows, emotions) for `train` and `new`, with one model per emotion."""
-    train_features, new_features = _impute(train.scores), _impute(new.scores)
-    train_scores = np.full(train_features.shape[:2], np.nan, dtype=np.float32)
-    new_scores = np.full(new_features.shape[:2], np.nan, dtype=np.float32)
-    usable = _in_shared_parts(train)[:, None] & ~np.isnan(train.labels + train_features[..., 0])
-    languages = np.unique(train.languages)
-    pools = [languages] if settings.pool_languages else languages[:, None]
-    emotions = train.labels.shape[1]
+@dataclass(frozen=True)
+class Stacker:
+    predict: Predict
+    models: dict[tuple[str, int], list[Arrays]]  # by language and emotion: one for each inner fold
 
-    with progress("Stacking", len(pools) * emotions, "models") as bar:
-        for pool in pools:
-            train_in_pool, new_in_pool = (
-                np.isin(train.languages, pool),
-                np.isin(new.languages, pool),
-            )
-            for emotion in range(emotions):
-                rows = train_in_pool & usable[:, emotion]
-                new_rows = new_in_pool & ~np.isnan(new_features[:, emotion, 0])
-                groups, rank = np.unique(train.group[rows], return_inverse=True)
-                if len(groups) >= 2 and new_rows.any():
-                    train_scores[rows, emotion], new_scores[new_rows, emotion] = _cross_fit(
-                        fit,
-                        train_features[rows, emotion],
-                        train.labels[rows, emotion],
-                        rank % settings.folds,
-                        new_features[new_rows, emotion],
-                    )
-                bar.update()
-    return train_scores, new_scores
+    def score(self, new: Rows) -> np.ndarray:
+        """(rows, emotions)"""
+        features = _impute(new.scores)
+        scores = np.full(features.shape[:2], np.nan, dtype=np.float32)
+        for (pool, emotion), models in self.models.items():
+            rows = _in_pool(new, pool) & ~np.isnan(features[:, emotion, 0])
+            if rows.any():
+                own = features[rows, emotion]
+                scores[rows, emotion] = np.mean([self.apply(m, own) for m in models], axis=0)
+        return scores
 
+    def apply(self, model: Arrays, features: np.ndarray) -> np.ndarray:
+        if "constant" in model:
+            return np.repeat(model["constant"], len(features))
+        return self.predict(model, features)
 
-def _cross_fit(
-    fit: Callable[[np.ndarray, np.ndarray], Predictor],
-    features: np.ndarray,
-    labels: np.ndarray,
-    fold: np.ndarray,
-    new: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    out_of_fold, by_fold = np.empty_like(labels), []
-    for held_out in (fold == k for k in np.unique(fold)):
-        taught = labels[~held_out]
-        # The boosters fail, or answer wrongly, on labels that never vary.
-        predict = fit(features[~held_out], taught) if np.ptp(taught) else _constant(taught[0])
-        out_of_fold[held_out] = predict(features[held_out])
-        by_fold.append(predict(new))
-    return out_of_fold, np.mean(by_fold, axis=0)
+    def to_tensors(self) -> Arrays:
+        return {
+            f"{pool}/{emotion}/{fold}/{name}": array
+            for (pool, emotion), models in self.models.items()
+            for fold, model in enumerate(models)
+            for name, array in model.items()
+        }
+
+    @classmethod
+    def from_tensors(cls, predict: Predict, tensors: Arrays) -> "Stacker":
+        found: dict[tuple[str, int], dict[int, Arrays]] = {}
+        for key, array in tensors.items():
+            pool, emotion, fold, name = key.split("/")
+            found.setdefault((pool, int(emotion)), {}).setdefault(int(fold), {})[name] = array
+        return cls(predict, {key: [own[k] for k in sorted(own)] for key, own in found.items()})
 
 
-def _constant(value: float) -> Predictor:
-    return lambda features: np.full(len(features), value)
+def fit_stacker(
+    fit: Fit, predict: Predict, settings: StackingSettings, train: TrainRows
+) -> tuple[Stacker, np.ndarray]:
+    """One model per emotion and inner fold, and their (rows, emotions) scores out of fold."""
+    stacker, features = Stacker(predict, {}), _impute(train.scores)
+    out_of_fold = np.full(features.shape[:2], np.nan, dtype=np.float32)
+    usable = _in_shared_parts(train)[:, None] & ~np.isnan(train.labels + features[..., 0])
+    pools = [ALL_LANGUAGES] if settings.pool_languages else np.unique(train.languages).tolist()
+    emotions = range(train.labels.shape[1])
+
+    with progress("Stacking", len(pools) * len(emotions), "models") as bar:
+        for pool, emotion in product(pools, emotions):
+            rows = np.flatnonzero(_in_pool(train, pool) & usable[:, emotion])
+            groups, rank = np.unique(train.group[rows], return_inverse=True)
+            fold = rank % settings.folds
+            for k in np.unique(fold) if len(groups) >= 2 else []:
+                taught, held_out = rows[fold != k], rows[fold == k]
+                labels = train.labels[taught, emotion]
+                # The boosters fail, or answer wrongly, on labels that never vary.
+                varies = np.ptp(labels)
+                model = (
+                    fit(features[taught, emotion], labels) if varies else {"constant": labels[:1]}
+                )
+                out_of_fold[held_out, emotion] = stacker.apply(model, features[held_out, emotion])
+                stacker.models.setdefault((pool, emotion), []).append(model)
+            bar.update()
+    return stacker, out_of_fold
+
+
+def _in_pool(rows: Rows, pool: str) -> np.ndarray:
+    return np.ones(len(rows.languages), bool) if pool == ALL_LANGUAGES else rows.languages == pool
 
 
 def _in_shared_parts(train: TrainRows) -> np.ndarray:

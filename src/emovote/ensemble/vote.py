@@ -12,6 +12,8 @@ from emovote.runtime.params import Settings
 from emovote.scoring import METRIC, macro
 
 CLASSES = {"a": 2, "b": 4}
+STORED = ("voter_cuts", "voter_weights", "label_counts", "cuts")
+FEW_POSITIVES = 5  # with fewer, the best F1 is luck, and often comes from saying yes to everything
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -39,11 +41,12 @@ class Evidence:
 @dataclass(frozen=True)
 class Vote:
     track: str
-    settings: VoteSettings
+    ballots: str
     voter_cuts: np.ndarray  # (voters, emotions, cut points)
     voter_weights: np.ndarray  # (voters, emotions, classes): the weight of each label it may give
     label_counts: np.ndarray  # (emotions, classes), in train and dev
     cuts: np.ndarray  # (emotions, cut points)
+    ranks_batch: bool = False  # instead of using `cuts`
 
     def voter_labels(self, scores: np.ndarray) -> np.ndarray:
         return to_labels(scores, self.voter_cuts[:, None])
@@ -56,7 +59,7 @@ class Vote:
         labels = self.voter_labels(scores)
         given = labels[..., None] == np.arange(CLASSES[self.track])
         weight = (given * self.voter_weights[:, None]).sum(axis=-1)
-        ballots = labels if self.settings.ballots == "labels" else scores
+        ballots = labels if self.ballots == "labels" else scores
         total = weight.sum(axis=0)
         mean = np.nansum(weight * ballots, axis=0) / np.where(total > 0, total, np.nan)
         return mean.round(9)  # so that a tie is a tie, in whatever order it was added up
@@ -64,7 +67,7 @@ class Vote:
     def labels(self, combined: np.ndarray) -> np.ndarray:
         """Labels for combined scores. A cell with no weight gets the emotion's commonest label."""
         cuts = self.cuts
-        if self.track == "b" and self.settings.intensity_cuts == "batch":
+        if self.ranks_batch:
             cuts = np.stack(
                 [
                     cuts_by_rank(column[present], np.ones(present.sum()), _shares(counts))
@@ -75,6 +78,18 @@ class Vote:
             )
         majority = self.label_counts.argmax(axis=1)
         return np.where(np.isnan(combined), majority, to_labels(combined, cuts))
+
+
+def votes_to_tensors(votes: dict[str, Vote]) -> dict[str, np.ndarray]:
+    """Each language's vote, with its stored cut points: a new text may come alone."""
+    return {f"{key}/{name}": getattr(vote, name) for key, vote in votes.items() for name in STORED}
+
+
+def votes_from_tensors(tensors: dict[str, np.ndarray], track: str, ballots: str) -> dict[str, Vote]:
+    return {
+        language: Vote(track, ballots, **{name: tensors[f"{language}/{name}"] for name in STORED})  # type: ignore[arg-type]
+        for language in sorted({key.partition("/")[0] for key in tensors})
+    }
 
 
 def fit_vote(track: str, settings: VoteSettings, train: Evidence, dev: Evidence) -> Vote:
@@ -99,7 +114,10 @@ def fit_vote(track: str, settings: VoteSettings, train: Evidence, dev: Evidence)
         if "balance" in settings.weights and track == "a":
             voter_weights[voter] *= weights.balance(dev.gold, on_dev[voter])
 
-    vote = Vote(track, settings, voter_cuts, voter_weights, counts, cuts=np.empty(0))
+    ranks_batch = track == "b" and settings.intensity_cuts == "batch"
+    vote = Vote(
+        track, settings.ballots, voter_cuts, voter_weights, counts, np.empty(0), ranks_batch
+    )
     if track == "a" and settings.threshold is not None:
         return replace(vote, cuts=np.full((len(counts), 1), settings.threshold))
     # A train row that only some voters scored is a different mixture from the test rows.
@@ -127,9 +145,9 @@ def _fit_cuts(
     scores = np.concatenate([train_scores[in_train], dev_scores[in_dev]])
     train_weight = settings.train_rows / max(in_train.sum(), settings.train_rows)
     row_weights = np.repeat([train_weight, 1], [in_train.sum(), in_dev.sum()])
-    if track == "b":
-        return cuts_by_rank(scores, row_weights, _shares(counts))
     gold = np.concatenate([train_gold[in_train], dev_gold[in_dev]])
+    if track == "b" or gold.sum() < FEW_POSITIVES:
+        return cuts_by_rank(scores, row_weights, _shares(counts))
     return best_threshold(scores, row_weights, gold, settings.smoothing)
 
 

@@ -6,6 +6,7 @@ NaN means that the member has no answer.
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -14,11 +15,12 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from emovote.data import tables
 from emovote.runtime.files import write_json
 from emovote.runtime.params import Languages, Params, Settings
+from emovote.runtime.tensors import write_tensors
 
 MODELS = Path("models")
 
@@ -39,6 +41,11 @@ class MemberSettings(Settings):
 
     def check_resources(self) -> None:
         """Raise EmovoteError if training would fail for want of something outside params.yaml."""
+
+
+def base_model(settings: dict[str, Any]) -> dict[str, Any] | None:
+    """The part of a member's saved settings whose `model` names its base model, if it has one."""
+    return settings if "model" in settings else settings.get("local")
 
 
 def made_with(params: Params, settings: MemberSettings) -> dict[str, Any]:
@@ -89,7 +96,7 @@ class Member(ABC, Generic[S]):
     settings_type: ClassVar[type[MemberSettings]]
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
-        self.settings = settings.pinned()
+        self.settings = settings
         self.emotions = emotions
         self.tensors: dict[str, np.ndarray] = {}
 
@@ -133,12 +140,29 @@ class Member(ABC, Generic[S]):
         served = self.serves(rows["language"])
         scores = self.no_scores(len(rows))
         if served.any():
-            position, pairs = pd.MultiIndex.from_frame(
-                rows[served][["text", "language"]]
-            ).factorize()
-            texts, languages = (pairs.get_level_values(level).to_numpy() for level in (0, 1))
+            places: dict[tuple[str, str], int] = {}
+            pairs = zip(
+                *(rows[name].to_numpy()[served] for name in ("text", "language")), strict=True
+            )
+            position = [places.setdefault(pair, len(places)) for pair in pairs]
+            texts, languages = np.array(list(places), dtype=object).T
             scores[served] = self._score(texts, languages)[position]
         return scores
+
+    def truncates(self, texts: np.ndarray) -> np.ndarray:
+        """Which texts it reads only the start of."""
+        return np.zeros(len(texts), dtype=bool)
+
+    def probe(self, texts: np.ndarray, language: str) -> np.ndarray:
+        """Numbers that would change with the code that scores texts."""
+        return self._score(texts, np.full(len(texts), language, dtype=object))
+
+    def probe_language(self, languages: Iterable[str]) -> str:
+        return min(name for name in languages if name in (self.settings.languages or [name]))
+
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(base_model(self.settings.model_dump()))
 
     def no_scores(self, texts: int) -> np.ndarray:
         return np.full((texts, len(self.emotions), 2), np.nan, dtype=np.float32)
@@ -151,15 +175,14 @@ class Member(ABC, Generic[S]):
     def save(self, folder: Path) -> None:
         description = {"emotions": self.emotions, "settings": self.settings.model_dump(mode="json")}
         write_json(folder / "member.json", description)
-        # safetensors would write a strided array's memory as if it were contiguous.
-        tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}
-        (folder / "weights.safetensors").write_bytes(save(tensors))  # a full disk is an OSError
+        write_tensors(folder / "weights.safetensors", self.tensors)
 
     @classmethod
-    def load(cls, folder: Path) -> "Member[Any]":
+    def load(cls, folder: Path, settings: dict[str, Any] | None = None) -> Self:
+        """With its saved settings, if its base model is still the same; or with `settings`."""
         description = json.loads((folder / "member.json").read_bytes())
-        settings: Any = cls.settings_type(**description["settings"])
-        member = cls(settings, description["emotions"])
+        typed: Any = cls.settings_type(**settings or description["settings"])
+        member = cls(typed if settings else typed.pinned(), description["emotions"])
         member.tensors = load_file(folder / "weights.safetensors")
         member._load_files(folder)
         return member

@@ -1,5 +1,7 @@
 """The `embedding` kind: a frozen encoder's mean token state, and RBF kernel ridge per language."""
 
+from functools import cached_property
+
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg
@@ -8,6 +10,7 @@ from emovote.members.backbone import Backbone, check_backbone
 from emovote.members.batches import scoring_batches
 from emovote.members.per_language import SCORING_ROWS, PerLanguageRidge, RidgeSettings, Tensors
 from emovote.members.pretrained import PretrainedSettings
+from emovote.members.tokens import longer_than
 from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
 
@@ -28,9 +31,16 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
 
     settings_type = EmbeddingSettings
 
+    @cached_property
+    def _backbone(self) -> Backbone:
+        return Backbone(self.settings, frozen_layers=self.settings.layer)
+
+    def truncates(self, texts: np.ndarray) -> np.ndarray:
+        return longer_than(self.settings.max_tokens, self._backbone.tokenizer, texts)
+
     @memory_explained()
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
-        backbone = Backbone(self.settings, frozen_layers=self.settings.layer)
+        backbone = self._backbone
         tokens = backbone.tokenize(texts)
         vectors = np.empty((len(texts), backbone.width), dtype=np.float32)
         with progress("Embedding", int(tokens.lengths.sum()), "tokens") as bar:

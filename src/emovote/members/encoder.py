@@ -57,7 +57,7 @@ class Encoder(Neural[S, Backbone], Generic[S]):
 
     def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
         cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
-        if cache.kept.all():
+        if training and cache.kept.all():
             base.drop_frozen()
         return cache
 

@@ -114,8 +114,10 @@ class Llm(Neural[LlmSettings, LanguageModel]):
         return LanguageModel(model, load_tokenizer(settings.model))
 
     def _inputs(self, base: LanguageModel, texts: np.ndarray, training: bool) -> Tokens:
-        prompts = np.array([PROMPT + text for text in texts], dtype=object)
-        return Tokens(base.tokenizer, prompts, self.settings.max_tokens, base.model.device)
+        return Tokens(base.tokenizer, PROMPT + texts, self.settings.max_tokens, base.model.device)
+
+    def truncates(self, texts: np.ndarray) -> np.ndarray:
+        return super().truncates(PROMPT + texts)
 
     def _network(self, base: LanguageModel, outputs: int) -> AdaLoraEmbedder:
         if base.network:

@@ -1,9 +1,9 @@
 """Members that train one network per fold on one shared base model."""
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ import torch
 
 from emovote.members.batches import scoring_batches
 from emovote.members.contract import Examples, Member, from_levels
-from emovote.members.network import Inputs, Network
+from emovote.members.network import Inputs, Network, Weights
 from emovote.members.optimizer import TrainingSettings
 from emovote.members.parallel import Team, run_as_team
+from emovote.members.tokens import longer_than
 from emovote.members.training import Checkpoint, Job, train_fold
 from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
@@ -21,8 +22,13 @@ from emovote.runtime.progress import progress
 # Folds take turns in one network. Each scores this many batches before the next is loaded.
 BATCHES_PER_TURN = 16
 
+
+class HasTokenizer(Protocol):
+    tokenizer: Any
+
+
 S = TypeVar("S", bound=TrainingSettings)
-Base = TypeVar("Base")
+Base = TypeVar("Base", bound=HasTokenizer)
 
 
 class Neural(Member[S], Generic[S, Base]):
@@ -78,16 +84,26 @@ class Neural(Member[S], Generic[S, Base]):
             _initialise(network.head, self.settings, examples.levels[~held_out])
             train_fold(job, network, held_out, rng, path)
 
-    @torch.no_grad()
-    @memory_explained()
-    def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _scorer(self) -> tuple[Base, Network, list[Weights]]:
+        """Loaded once for any number of calls. The network starts with the first fold's weights."""
         base = self._load_base()
-        inputs = self._inputs(base, texts, training=False)
         network = self._network(base, self.tensors["taught"].size).eval()
         folds = [
             {name: torch.from_numpy(w) for name, w in self.tensors_under(f"fold{fold}").items()}
             for fold in range(self.settings.folds)
         ]
+        network.load_weights(folds[0])
+        return base, network, folds
+
+    def truncates(self, texts: np.ndarray) -> np.ndarray:
+        return longer_than(self.settings.max_tokens, self._scorer[0].tokenizer, texts)
+
+    @torch.no_grad()
+    @memory_explained()
+    def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        base, network, folds = self._scorer
+        inputs = self._inputs(base, texts, training=False)
         total = np.zeros((len(texts), self.tensors["taught"].size), dtype=np.float32)
         batches = scoring_batches(np.arange(len(texts)), inputs.lengths, self.settings.pass_tokens)
         with progress("Scoring", int(inputs.lengths.sum()) * len(folds), "tokens") as bar:
@@ -96,7 +112,8 @@ class Neural(Member[S], Generic[S, Base]):
                     (batch, inputs(batch)) for batch in batches[start : start + BATCHES_PER_TURN]
                 ]
                 for weights in folds:
-                    network.load_weights(weights)
+                    if len(folds) > 1:
+                        network.load_weights(weights)
                     for batch, given in turn:
                         total[batch.rows] += network(given, batch).sigmoid().cpu().numpy()
                         bar.update(batch.tokens)

@@ -14,13 +14,14 @@ from emovote.prompting import findings, messages
 from emovote.prompting.account import Account, Limits, Price, Usage
 from emovote.prompting.asking import Asker, AskingSettings, Prompt
 from emovote.prompting.backend import Backend
-from emovote.prompting.cache import ReplyCache, cache_path
+from emovote.prompting.cache import ReplyCache, cache_path, key_of
 from emovote.prompting.endpoint import Endpoint
 from emovote.prompting.pool import Pool, divide_pool, make_pool
 from emovote.prompting.search import Candidate, SearchSettings, prompt_score, search
 from emovote.prompting.templates import flaw, read_seeds
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.params import Params, Precision, Settings
+from emovote.runtime.progress import note
 
 SEEDS = Path("prompts")
 LOCAL_PLACEHOLDERS = ("text", "emotion", "format")
@@ -157,9 +158,20 @@ class Prompted(Member[PromptedSettings]):
         scores = self.asker.score(self.backend, best, rows, True, self.settings.max_missing)
         if self.account:
             used, price = self.account.used, self.account.price
-            print(f"So far, cached or not: {used.requests:,} replies, ${used.cost(price):,.2f}.")
+            note(f"So far, cached or not: {used.requests:,} replies, ${used.cost(price):,.2f}.")
         answers = (~np.isnan(scores)).sum(axis=0)
         return np.nansum(scores, axis=0) / np.where(answers, answers, np.nan)
+
+    def truncates(self, texts: np.ndarray) -> np.ndarray:
+        return np.array([len(text) > self.settings.max_characters for text in texts], dtype=bool)
+
+    def probe(self, texts: np.ndarray, language: str) -> np.ndarray:
+        """For an API member, a hash of what it would send: loading a model sends nothing."""
+        if not self.settings.api:
+            return super().probe(texts, language)
+        asked = [self.asker.questions(self.tried[0].prompt, t, language, shots=True) for t in texts]
+        bodies = [messages.question_body(self.settings.api, q) for by in asked for q in by.values()]
+        return np.frombuffer(key_of(bodies), dtype=np.uint8).astype(np.float32)
 
     def plots(self) -> dict[str, pd.DataFrame]:
         return {"search": findings.by_round(self.tried, self.settings.search.keep)}

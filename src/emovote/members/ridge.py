@@ -10,6 +10,7 @@ Features: TypeAlias = np.ndarray | sparse.csr_matrix
 
 TOLERANCE = 3e-3  # of the residual, relative to the targets; finer changes no score that we report
 MAX_STEPS = 300
+COLUMNS_AT_ONCE = 64  # folds times targets, which bounds the memory however many labels there are
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,23 @@ def fit_ridge(
     features: Features, targets: np.ndarray, fold: np.ndarray, folds: int, alpha: float
 ) -> RidgeFit:
     """Fit folds 0 to `folds` - 1. A NaN target is unknown and is left out of that fit."""
+    fit = RidgeFit(
+        np.zeros((features.shape[1], targets.shape[1]), dtype=np.float32),
+        np.full(targets.shape[1], np.nan, dtype=np.float32),
+        np.full(targets.shape, np.nan, dtype=np.float32),
+    )
+    taught = np.flatnonzero(~np.isnan(targets).all(axis=0))
+    parts = -(-len(taught) // max(COLUMNS_AT_ONCE // folds, 1))
+    for own in np.array_split(taught, parts) if parts else []:
+        part = _fit_together(features, targets[:, own], fold, folds, alpha)
+        fit.weights[:, own], fit.bias[own] = part.weights, part.bias
+        fit.out_of_fold[:, own] = part.out_of_fold
+    return fit
+
+
+def _fit_together(
+    features: Features, targets: np.ndarray, fold: np.ndarray, folds: int, alpha: float
+) -> RidgeFit:
     held_out = fold[:, None] == np.arange(folds)
     used = ~held_out[:, :, None] & ~np.isnan(targets)[:, None, :]  # (rows, folds, targets)
     labels = np.where(used, targets[:, None, :], 0).astype(np.float32)

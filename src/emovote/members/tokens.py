@@ -28,3 +28,12 @@ class Tokens:
     def __call__(self, batch: Batch) -> torch.Tensor:
         ids = np.concatenate([self.ids[row] for row in batch.rows])
         return torch.from_numpy(ids).to(self.device)
+
+
+def longer_than(limit: int, tokenizer: Any, texts: np.ndarray) -> np.ndarray:
+    # A token has at least one byte, and a tokenizer adds few of its own.
+    longer = np.array([len(text.encode()) + 8 > limit for text in texts], dtype=bool)
+    longer[longer] = (
+        Tokens(tokenizer, texts[longer], limit + 1, torch.device("cpu")).lengths > limit
+    )
+    return longer

@@ -10,7 +10,7 @@ from emovote.prompting.chat import Chat, NoReply, NotCached
 from emovote.prompting.messages import question_body, rewrite_body
 from emovote.prompting.replies import plain_reply, read_levels
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.progress import progress
+from emovote.runtime.progress import note, progress
 
 FAILURES_SHOWN = 3
 
@@ -40,7 +40,7 @@ class ApiBackend:
                     ask(question, send=False)
             self.chat.for_each(ask, [question for question in questions if question not in answers])
         if failures:
-            print(f"{len(failures):,} answers are missing. For one, {failures[0]}")
+            note(f"{len(failures):,} answers are missing. For one, {failures[0]}")
         return [answers[question] for question in questions]
 
     def rewrite(self, templates: Sequence[str], variant: int) -> list[str]:

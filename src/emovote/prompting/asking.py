@@ -63,13 +63,16 @@ class Asker:
             places = [place for place in prompt.examples if self._normal[place] != normal]
             if shots:
                 # Seeded by the text, so it gets the same examples alone as in a batch.
-                rng = random.Random(f"{self.pool.seed}:{prompt}:{normal}")
+                rng = random.Random(f"{self.pool.seed}:{prompt.template}{prompt.examples}:{normal}")
                 others = [
                     place
                     for place in self._candidates[language, form]
                     if place not in places and self._normal[place] != normal
                 ]
-                places += rng.sample(others, min(rng.randint(*self.settings.shots), len(others)))
+                # Only `random()` is sure to stay the same in later Pythons, as the cache needs.
+                least, most = self.settings.shots
+                count = least + int(rng.random() * (most - least + 1))
+                places += sorted(others, key=lambda _: rng.random())[:count]
             shown = [self.pool.examples[place] for place in places]
             examples = tuple((e.text[:longest], own) for e in shown if (own := _levels(e, form)))
             questions[track] = Question(prompt.template, examples, text[:longest], *form)

@@ -21,9 +21,15 @@ def by_system(scores: pd.DataFrame) -> pd.DataFrame:
     return groups.agg(score="mean", languages="count").reset_index()
 
 
+def best_on_dev(scores: pd.DataFrame, members: list[str]) -> str:
+    """Among those that serve the most languages, since means over others do not compare."""
+    systems = by_system(scores[scores["system"].isin(members) & (scores["split"] == "dev")])
+    return str(systems.sort_values(["languages", "score"])["system"].iloc[-1])
+
+
 def summary(scores: pd.DataFrame) -> dict[str, dict[str, float]]:
     """The vote's scores. Test is left out unless every language has test labels."""
-    vote = _of_vote(by_system(scores))
+    vote = of_vote(by_system(scores))
     complete = vote["languages"] == vote.groupby("track")["languages"].transform("max")
     result: dict[str, dict[str, float]] = {}
     for row in vote[complete].to_dict("records"):
@@ -34,10 +40,10 @@ def summary(scores: pd.DataFrame) -> dict[str, dict[str, float]]:
 def plot_data(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Dev scores, since plots are for choosing between experiments."""
     dev = scores[scores["split"] == "dev"]
-    by_emotion = _of_vote(dev).groupby(["track", "emotion"])[["score"]].mean().reset_index()
+    by_emotion = of_vote(dev).groupby(["track", "emotion"])[["score"]].mean().reset_index()
     views = {
         "system": by_system(dev),
-        "language": _of_vote(by_language(dev)),
+        "language": of_vote(by_language(dev)),
         "emotion": by_emotion,
     }
     return {
@@ -56,23 +62,23 @@ def markdown(scores: pd.DataFrame) -> str:
         overview = _pivot(systems, "system", "split")
         for split, part in systems.groupby("split"):
             overview[f"{split} languages"] = part.set_index("system")["languages"].astype(str)
-        sections.append(_table(overview))
+        sections.append(markdown_table(overview))
         for split, part in own.groupby("split"):
             sections.append(f"### By language and system, {split}")
-            sections.append(_table(_pivot(by_language(part), "language", "system")))
+            sections.append(markdown_table(_pivot(by_language(part), "language", "system")))
             sections.append(f"### The vote by language and emotion, {split}")
-            sections.append(_table(_pivot(_of_vote(part), "language", "emotion")))
-        flagged = _of_vote(own[own["constant"]])
+            sections.append(markdown_table(_pivot(of_vote(part), "language", "emotion")))
+        flagged = of_vote(own[own["constant"]])
         if len(flagged):
             cells = flagged["language"] + " " + flagged["emotion"] + " (" + flagged["split"] + ")"
             note = (
                 "The gold labels or the vote never vary in these; an undefined score counts as 0:"
             )
-            sections.append(f"{note} {_escape(', '.join(cells))}.")
+            sections.append(f"{note} {escape(', '.join(cells))}.")
     return "\n\n".join(sections) + "\n"
 
 
-def _of_vote(table: pd.DataFrame) -> pd.DataFrame:
+def of_vote(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["system"] == VOTE]
 
 
@@ -80,7 +86,7 @@ def _pivot(table: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:
     return table.pivot_table("score", rows, columns, sort=False)
 
 
-def _table(table: pd.DataFrame) -> str:
+def markdown_table(table: pd.DataFrame) -> str:
     header = [table.index.name, *table.columns]
     rows = [header, ["---", *["---:"] * len(table.columns)], *table.itertuples(name=None)]
     return "\n".join("| " + " | ".join(map(_cell, row)) + " |" for row in rows)
@@ -89,9 +95,9 @@ def _table(table: pd.DataFrame) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return "" if pd.isna(value) else f"{value:.3f}"
-    return _escape(str(value))
+    return escape(str(value))
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Emotion names come from users' files."""
     return html.escape(text, quote=False).replace("|", "\\|").replace("[", "\\[")

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
+def atomic(target: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a path to make a file or folder at; it replaces `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     # Git and DVC ignore *.partial, so what a kill leaves behind changes no stage's inputs.
-    with tempfile.TemporaryDirectory(suffix=".partial", dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
+    with tempfile.TemporaryDirectory(suffix=".partial", dir=scratch or target.parent) as folder:
+        draft = Path(folder, target.name)
         yield draft
         if target.is_dir():
             shutil.rmtree(target)

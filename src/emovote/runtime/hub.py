@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError
 
 from emovote.runtime.errors import EmovoteError
@@ -16,6 +17,7 @@ from emovote.runtime.files import from_workspace
 def load_pretrained(auto_class: Any, model: str, **options: Any) -> Any:
     """`auto_class.from_pretrained`, with a plain message if it fails."""
     transformers.logging.set_verbosity_error()  # it would list the heads that we leave out
+    transformers.logging.set_tqdm_hook(_no_bar)  # downloads keep theirs
     _, where, revision = _parse(model)
     with _explained(model):
         return auto_class.from_pretrained(
@@ -48,6 +50,15 @@ def local_folder(model: str) -> Path:
     return Path(str(config)).parent
 
 
+def download(model: str, patterns: tuple[str, ...]) -> Path:
+    """The folder of a pinned model, with those of its files that match."""
+    _, where, revision = _parse(pin(model))
+    if isinstance(where, Path):
+        return where
+    with _explained(model):
+        return Path(snapshot_download(where, revision=revision, allow_patterns=list(patterns)))
+
+
 def pin(model: str) -> str:
     """The name with its exact revision. A saved member's weights fit that one alone."""
     name, where, revision = _parse(model)
@@ -60,6 +71,10 @@ def pin(model: str) -> str:
             f"To retrain, set its model to {name}@{fingerprint}."
         )
     return f"{name}@{fingerprint}"
+
+
+def _no_bar(bar: Any, arguments: tuple, options: dict) -> Any:
+    return bar(*arguments, **options | {"disable": True})
 
 
 def _parse(model: str) -> tuple[str, Path | str, str | None]:

@@ -33,6 +33,8 @@ Languages = Annotated[list[str] | None, BeforeValidator(_all_or_list)]
 
 class Params:
     def __init__(self, path: Path = PARAMS) -> None:
+        if not path.exists():
+            raise EmovoteError(f"there is no {path} here. Run this in a workspace.")
         # BaseLoader leaves typing to pydantic. PyYAML's own rules would read the language
         # `no` as false, and the `2e-05` that `dvc exp run -S` writes as text.
         try:

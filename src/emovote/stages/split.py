@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emovote.data import tables
-from emovote.data.source import RAW
+from emovote.data.source import RAW, DataSettings
 from emovote.data.split import SplitSettings, make_splits
 from emovote.runtime.files import atomic_folder, write_csv, write_json
 from emovote.runtime.params import Params
@@ -11,7 +11,8 @@ from emovote.runtime.params import Params
 
 def main() -> None:
     params = Params()
-    splits = make_splits(RAW, params.get("split", SplitSettings), params.get("seed", int))
+    data, settings = params.get("data", DataSettings), params.get("split", SplitSettings)
+    splits = make_splits(RAW, settings, params.get("seed", int), data)
     with atomic_folder(tables.SPLITS_FOLDER) as folder:
         for name, rows in {"train": splits.train, "dev": splits.dev, "test": splits.test}.items():
             tables.write_table(rows, folder / f"{name}.parquet")

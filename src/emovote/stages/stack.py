@@ -1,14 +1,14 @@
-"""Fit one stacker for one track, and store its scores beside the members'."""
+"""Fit one stacker for one track, and store it with its scores."""
 
 import numpy as np
-import pandas as pd
 
 from emovote.data import outputs, tables
 from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.stackers import stacker_module
-from emovote.ensemble.stacking import Rows, StackingSettings, TrainRows, stack
+from emovote.ensemble.stacking import Rows, StackingSettings, TrainRows, fit_stacker
 from emovote.runtime.files import atomic_folder
 from emovote.runtime.params import Params
+from emovote.runtime.tensors import write_tensors
 
 
 def main(name: str, track: str) -> None:
@@ -20,7 +20,7 @@ def main(name: str, track: str) -> None:
     )
     members = outputs.score_folders(member_names(params.get("run.members", Members)), [], track)
     splits = tables.read_splits()
-    train, new = splits["train"], pd.concat([splits["dev"], splits["test"]])
+    train = splits["train"]
     emotions = tables.emotions_in(train)
     labels = tables.values(train, track, emotions)
     labels = np.where(tables.in_track(train, track)[:, None], labels, np.nan)
@@ -28,22 +28,28 @@ def main(name: str, track: str) -> None:
         split: np.moveaxis(outputs.read_scores(members, split, rows, track, emotions), 0, -1)
         for split, rows in splits.items()
     }
+    languages = {split: rows["language"].to_numpy(dtype=str) for split, rows in splits.items()}
 
-    on_train, on_new = stack(
+    fitted, out_of_fold = fit_stacker(
         lambda x, y: stacker.fit(x, y, track, settings, seed),
+        stacker.predict,
         params.get(f"{recipe}.shared", StackingSettings),
         TrainRows(
             scores["train"],
-            train["language"].to_numpy(dtype=str),
+            languages["train"],
             labels,
             (2 * train["fold"] + train["pool"]).to_numpy(),
             train["group"].to_numpy(),
         ),
-        Rows(np.concatenate([scores["dev"], scores["test"]]), new["language"].to_numpy(dtype=str)),
     )
 
-    parts = [on_train, *np.split(on_new, [len(splits["dev"])])]
     with atomic_folder(outputs.STACKER_SCORES / track / name) as folder:
-        for (split, rows), part in zip(splits.items(), parts, strict=True):
-            table = tables.values_table(rows["id"], {track: part}, emotions)
+        write_tensors(folder / outputs.STACKER, fitted.to_tensors())
+        for split, rows in splits.items():
+            own = (
+                out_of_fold
+                if split == "train"
+                else fitted.score(Rows(scores[split], languages[split]))
+            )
+            table = tables.values_table(rows["id"], {track: own}, emotions)
             tables.write_table(table, folder / f"{split}.parquet")

@@ -20,7 +20,7 @@ def main(kind: str, name: str) -> None:
     if settings.stops_on_dev:  # dev's labelled rows become the one held-out fold
         dev = tables.read_split("dev").query("fold >= 0")
         rows = pd.concat([train.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
-    member = member_class(settings, tables.emotions_in(train))
+    member = member_class(settings.pinned(), tables.emotions_in(train))
     member.connect(name, params)
 
     data = pd.util.hash_pandas_object(rows).to_numpy().tobytes()

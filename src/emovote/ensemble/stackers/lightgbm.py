@@ -3,8 +3,10 @@
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Predictor
+from emovote.ensemble.stackers import Arrays, trees
 from emovote.runtime.params import Settings
+
+predict = trees.predict
 
 OBJECTIVE = {
     "a": {"objective": "binary", "metric": "binary_error"},
@@ -24,7 +26,7 @@ class StackerSettings(Settings):
 
 def fit(
     features: np.ndarray, labels: np.ndarray, track: str, settings: StackerSettings, seed: int
-) -> Predictor:
+) -> Arrays:
     import lightgbm
 
     options = OBJECTIVE[track] | REPEATABLE | settings.model_dump(exclude={"rounds", "monotone"})
@@ -34,4 +36,11 @@ def fit(
         lightgbm.Dataset(features, labels),
         settings.rounds,
     )
-    return lambda new: np.asarray(booster.predict(new))
+    roots = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+    return trees.flatten(roots, _read, logistic=track == "a")
+
+
+def _read(node: dict) -> trees.Node:
+    if "leaf_value" in node:
+        return float(node["leaf_value"])
+    return node["split_feature"], node["threshold"], node["left_child"], node["right_child"]

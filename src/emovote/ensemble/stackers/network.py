@@ -5,7 +5,7 @@ import math
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Predictor
+from emovote.ensemble.stackers import Arrays
 from emovote.runtime.params import Settings
 
 MIN_STEPS_PER_EPOCH = 16  # small data gets smaller batches, or it would barely train
@@ -22,7 +22,7 @@ class StackerSettings(Settings):
 
 def fit(
     features: np.ndarray, labels: np.ndarray, track: str, settings: StackerSettings, seed: int
-) -> Predictor:
+) -> Arrays:
     import torch
     from torch import nn
 
@@ -48,5 +48,12 @@ def fit(
             optimizer.zero_grad()
             nn.functional.mse_loss(network(x[rows]), y[rows]).backward()
             optimizer.step()
-    network.requires_grad_(False)
-    return lambda new: network(torch.tensor((new - mean) / scale))[:, 0].numpy()
+    learnt = {name: weight.numpy() for name, weight in network.state_dict().items()}
+    return {"mean": mean, "scale": scale, **learnt}
+
+
+def predict(model: Arrays, features: np.ndarray) -> np.ndarray:
+    hidden = (features.astype(np.float64) - model["mean"]) / model["scale"]
+    for layer in (0, 2, 4):
+        hidden = np.maximum(hidden @ model[f"{layer}.weight"].T + model[f"{layer}.bias"], 0)
+    return hidden @ model["6.weight"][0] + model["6.bias"]

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from emovote.ensemble.stackers import Predictor
+from emovote.ensemble.stackers import Arrays
 from emovote.runtime.params import Settings
 
 
@@ -13,14 +13,19 @@ class StackerSettings(Settings):
 
 def fit(
     features: np.ndarray, labels: np.ndarray, track: str, settings: StackerSettings, seed: int
-) -> Predictor:
+) -> Arrays:
     from sklearn.linear_model import Ridge
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import PolynomialFeatures
 
     # The SVD solver copes with alpha = 0 when an imputed column repeats another.
-    model = make_pipeline(
-        PolynomialFeatures(2, include_bias=False), Ridge(settings.alpha, solver="svd")
-    )
-    model.fit(features.astype(np.float64), labels)
-    return lambda new: np.asarray(model.predict(new.astype(np.float64)))
+    ridge = Ridge(settings.alpha, solver="svd").fit(_terms(features), labels)
+    return {"weights": ridge.coef_, "bias": np.array([ridge.intercept_])}
+
+
+def predict(model: Arrays, features: np.ndarray) -> np.ndarray:
+    return _terms(features) @ model["weights"] + model["bias"]
+
+
+def _terms(features: np.ndarray) -> np.ndarray:
+    scores = features.astype(np.float64)
+    first, second = np.triu_indices(scores.shape[1])
+    return np.hstack([scores, scores[:, first] * scores[:, second]])

@@ -1,10 +1,14 @@
 """XGBoost: a classifier in Track A, a regressor in Track B."""
 
+import json
+
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Predictor
+from emovote.ensemble.stackers import Arrays, trees
 from emovote.runtime.params import Settings
+
+predict = trees.predict
 
 OBJECTIVE = {
     "a": {"objective": "binary:logistic", "eval_metric": "logloss"},
@@ -22,7 +26,7 @@ class StackerSettings(Settings):
 
 def fit(
     features: np.ndarray, labels: np.ndarray, track: str, settings: StackerSettings, seed: int
-) -> Predictor:
+) -> Arrays:
     import xgboost
 
     options = OBJECTIVE[track] | settings.model_dump(exclude={"rounds", "monotone"})
@@ -30,4 +34,20 @@ def fit(
     booster = xgboost.train(
         {**options, "seed": seed}, xgboost.DMatrix(features, labels), settings.rounds
     )
-    return lambda new: np.asarray(booster.inplace_predict(new))
+    saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    model = trees.flatten([(tree, 0) for tree in saved], _read, logistic=track == "a")
+    first = features[:1]
+    model["bias"] = booster.inplace_predict(first, predict_type="margin") - trees.margin(
+        model, first
+    )
+    return model
+
+
+def _read(node: tuple[dict, int]) -> trees.Node:
+    tree, place = node
+    left, right = tree["left_children"][place], tree["right_children"][place]
+    value = np.float32(tree["split_conditions"][place])
+    if left < 0:
+        return float(value)
+    below = float(np.nextafter(value, -np.inf))  # XGBoost sends an equal value to the right
+    return tree["split_indices"][place], below, (tree, left), (tree, right)

@@ -1,0 +1,54 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+from emovote.data.formats.table import HEAD_ROWS, Row, Table, as_text, below_header, find_header
+from emovote.runtime.errors import EmovoteError
+
+
+def open_workbook(path: Path, name: str, text_names: Sequence[str], sheet: str) -> Table:
+    """The named `sheet`, or else the one that has the texts."""
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if sheet and sheet not in book.sheet_names:
+            raise EmovoteError(f"{name} has no sheet {sheet!r}, but {', '.join(book.sheet_names)}.")
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in ([sheet] if sheet else shown)
+        }
+    except CalamineError as error:
+        raise EmovoteError(f"{name} cannot be read as a workbook: {error}") from error
+
+    heads = {title: list(islice(_rows(own), HEAD_ROWS)) for title, own in sheets.items()}
+    found = {title: find_header(head, text_names) for title, head in heads.items()}
+    surest = max((sureness for _, sureness in found.values()), default=-1)
+    if surest < 0:
+        raise EmovoteError(f"{name} has no header and no rows.")
+    title, *others = [title for title, (_, sureness) in found.items() if sureness == surest]
+    if others:
+        choices = ", ".join([title, *others])
+        raise EmovoteError(f"{name} has a table in each of {choices}. Choose one with --sheet.")
+    header = heads[title][found[title][0]]
+    columns = [as_text(cell) for cell in header[1]]
+    return Table(name, columns, lambda: below_header(_rows(sheets[title]), header))
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    if sheet.height:
+        for number, cells in enumerate(
+            sheet.iter_rows(preserve_errors=True, empty_as_none=True), 1
+        ):
+            yield number, [_value(cell) for cell in cells]
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, float) and cell.is_integer():  # a workbook has only floats
+        return int(cell)
+    return cell.value if isinstance(cell, CellError) else cell

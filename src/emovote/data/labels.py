@@ -1,0 +1,110 @@
+"""A table's cells as text, and label cells as numbers, however people write them."""
+
+import math
+from collections.abc import Collection
+
+import pandas as pd
+
+from emovote.data.formats.records import class_names
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, Table, clean_text
+from emovote.runtime.errors import EmovoteError
+
+MAX_LABELS = 500
+# Spreadsheets write TRUE and FALSE in their own language.
+YES = ("true", "yes", "y", "x", "✓", "✔", "ja", "oui", "sí", "sim", "wahr", "vrai", "verdadero")
+NO = ("false", "no", "n", "nein", "non", "não", "falsch", "faux", "falso")
+LABEL_WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+BLANK_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
+
+
+def read_cells(table: Table) -> pd.DataFrame:
+    """The named columns as clean text, indexed by row number."""
+    # pandas saves its row numbers under no name, or under one of these.
+    places = {
+        name: table.find(name)
+        for name in table.columns
+        if name and not name.startswith(("unnamed: ", "__index_level_"))
+    }
+    classes = class_names(table)
+    numbers, columns = [], {name: list[str]() for name in places}
+    for number, cells in table.rows():
+        for place, names in classes.items():
+            cells[place] = _class_names(cells[place], names)
+        numbers.append(number)
+        for name, place in places.items():
+            columns[name].append(clean_text(cells[place]))
+    if not numbers:
+        raise EmovoteError(f"{table.name} has no rows.")
+    return pd.DataFrame(columns, index=numbers)
+
+
+def _class_names(cell: int | list[int] | None, names: list[str]) -> object:
+    if isinstance(cell, list):
+        return [names[number] for number in cell]
+    return None if cell is None or cell < 0 else [names[cell]]  # a hidden label is -1
+
+
+def check_ids(ids: pd.Series, table: Table) -> None:
+    for number in ids.index[ids == ""][:1]:
+        raise EmovoteError(f"{table.where(number)}: the id is empty.")
+    for number, repeated in ids[ids.duplicated()][:1].items():
+        raise EmovoteError(f"{table.where(number)}: the id {repeated!r} is used twice.")
+
+
+def check_texts(texts: pd.Series, table: Table) -> None:
+    for number in texts.index[texts.str.len() > MAX_TEXT_CHARACTERS][:1]:
+        limit = f"{MAX_TEXT_CHARACTERS:,}"
+        raise EmovoteError(f"{table.where(number)}: the text has over {limit} characters.")
+
+
+def check_label_names(names: Collection[str], where: str) -> None:
+    if len(names) > MAX_LABELS:
+        raise EmovoteError(f"{where} has {len(names):,} labels, and the limit is {MAX_LABELS}.")
+    for name in names:
+        # A spreadsheet would run it in the tables that we write, and DVC in params.yaml.
+        if name.startswith(("=", "+", "-", "@")) or "${" in name:
+            raise EmovoteError(f"{where}: the label {name!r} reads as a formula. Rename it.")
+
+
+def is_blank(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(BLANK_WORDS)
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """NaN for a blank, and for what is no label."""
+    return cells.map({cell: _number(cell) for cell in cells.unique()}).astype(float)
+
+
+def read_labels(
+    cells: pd.DataFrame, highest: int, table: Table, known: Collection[str], hint: str = ""
+) -> pd.DataFrame:
+    """Every column of `cells`, with NaN for unknown. `known` ones are sure to be labelled."""
+    columns = {name: as_numbers(cells[name]) for name in cells}
+    for name, values in columns.items():
+        wrong = ~is_blank(cells[name]) & ~values.isin(range(highest + 1))
+        for number, cell in cells[name][wrong][:1].items():
+            allowed = "0 or 1" if highest == 1 else f"0 to {highest}"
+            where = table.where(number, str(name))
+            raise EmovoteError(f"{where}: {cell[:80]!r} is not {allowed}.{hint}")
+    return _settle_blanks(pd.DataFrame(columns, index=cells.index), table, known)
+
+
+def _settle_blanks(labels: pd.DataFrame, table: Table, known: Collection[str]) -> pd.DataFrame:
+    """A blank is unknown, except in a sheet that only ticks the positives, where it is 0."""
+    begun = labels[labels.notna().any(axis=1)]
+    if len(begun) and not (begun == 0).any(axis=None):
+        return labels.fillna({c: 0 for c in labels if c in known or begun[c].notna().any()})
+    zeros, blanks, ticks = (begun == 0).sum(), begun.isna().sum(), (begun > 0).sum()
+    for name in labels.columns[(zeros < blanks) & (zeros < ticks)][:1]:
+        raise EmovoteError(
+            f"{table.where(begun[name].isna().idxmax(), name)}: it has more blanks than zeros, and "
+            "they could mean 'no' or 'unknown'. Write 0 for every no, or for none in the file."
+        )
+    return labels
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return LABEL_WORDS.get(cell.lower(), math.nan)

@@ -1,0 +1,61 @@
+"""`data.table` in params.yaml: what a user's columns mean. And which files hold the table."""
+
+import re
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from emovote.data.formats.names import FORMATS, format_of
+from emovote.runtime.params import Settings
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["dev", "development", "val", "valid", "validation"], "dev"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+LANGUAGE_NAMES = ("language", "lang", "locale")
+NO_LANGUAGE = "und"  # ISO 639's code for undetermined
+
+
+class TableSettings(Settings):
+    """An empty name means that there is no such column."""
+
+    text: str = Field(min_length=1)
+    id: str = ""
+    language: str = ""
+    split: str = ""
+    label_names: str = ""
+    labels: list[str] = Field(min_length=1)
+    intensities: bool = False
+    ignored: list[str] = Field(default_factory=list)
+    sheet: str = ""
+    default_language: str = Field(default=NO_LANGUAGE, pattern=r"^\w[\w-]*$")
+    dev_share: float = Field(default=0.15, gt=0, lt=1)
+    test_share: float = Field(default=0.15, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leaves_rows_to_train_on(self) -> Self:
+        if self.dev_share + self.test_share >= 1:
+            raise ValueError("dev_share and test_share should add up to less than 1")
+        return self
+
+
+def language_code(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+def table_files(folder: Path) -> dict[Path, str]:
+    """Each file's split, from its name. A file that is alone, or has no such name, has none."""
+    paths = [
+        path
+        for path in sorted([*folder.glob("*"), *folder.glob("data/*")])
+        # Excel keeps a lock file beside an open workbook, and macOS its own.
+        if format_of(path) in FORMATS and not path.name.startswith(("~$", "."))
+    ]
+    return {path: split_named(path) if len(paths) > 1 else "" for path in paths}
+
+
+def split_named(path: Path) -> str:
+    named = {SPLIT_WORDS.get(word) for word in re.findall("[a-z]+", path.stem.lower())} - {None}
+    return str(named.pop()) if len(named) == 1 else ""

@@ -1,0 +1,81 @@
+"""Give a user's rows what the task's come with: a split, an id, and a row in each track."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emovote.data.folds import DEV_PARTS, text_group
+from emovote.data.own.reading import read_table
+from emovote.data.source import DataSettings, require_languages
+from emovote.data.tables import Emotions, columns
+from emovote.runtime.errors import EmovoteError
+
+SHARES = 10**6
+
+
+def read_own(
+    folder: Path, data: DataSettings, folds: int, seed: int
+) -> tuple[pd.DataFrame, Emotions]:
+    assert data.table
+    rows, values = read_table(folder, data.table)
+    require_languages(data.languages, rows["language"].unique(), "data.languages")
+    kept = rows["language"].isin(data.languages or rows["language"].unique())
+    rows, values = rows[kept].copy(), values[kept]
+    rows["group"] = [text_group(text, seed) for text in rows["text"]]
+    usable = (rows["text"] != "") & values.notna().any(axis=1)
+    rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
+    rows["language"] = _merge_small_languages(rows, usable, folds)
+    if not data.table.id:  # not its place in the file, which a new row above it would change
+        rows["id"] = rows["group"].map("{:016x}".format)
+    repeat = rows.groupby(["split", "id"]).cumcount()
+    rows["id"] = rows["id"].where(repeat == 0, rows["id"] + "#" + repeat.astype(str))
+
+    taught = values[rows["split"] == "train"].notna().groupby(rows["language"]).any()
+    own = {str(language): list(values.columns[known]) for language, known in taught.iterrows()}
+    for name in values.columns[~taught.any()]:
+        print(f"Leaving out the label {name!r}: no training row says yes or no to it.")
+    tracks = []
+    for track in sorted(set(data.tracks)):
+        cells = values.clip(upper=1) if track == "a" else values
+        named = cells.set_axis(columns(track, list(values.columns)), axis=1)
+        tracks.append(pd.concat([rows.assign(track=track), named], axis=1))
+    return pd.concat(tracks, ignore_index=True), dict.fromkeys(sorted(set(data.tracks)), own)
+
+
+def _fill_splits(rows: pd.DataFrame, usable: pd.Series, dev: float, test: float) -> pd.Series:
+    """By the text's own hash, so a row keeps its split as the table grows.
+
+    Only splits that the user has not given are made. A row without labels or text goes to train,
+    which drops and counts it.
+    """
+    given = set(rows["split"])
+    place = rows["group"] % SHARES / SHARES
+    hashed = np.select(
+        [(place < test) & ("test" not in given), (place >= 1 - dev) & ("dev" not in given)],
+        ["test", "dev"],
+        "train",
+    )
+    return rows["split"].where(
+        ~rows["split"].isin(["", "train"]), np.where(usable, hashed, "train")
+    )
+
+
+def _merge_small_languages(rows: pd.DataFrame, usable: pd.Series, folds: int) -> pd.Series:
+    """A language with too few texts for models of its own joins the largest."""
+    texts = rows[usable].drop_duplicates(["language", "split", "group"])
+    counts = pd.crosstab(texts["language"], texts["split"]).reindex(
+        index=rows["language"].unique(), columns=["train", "dev", "test"], fill_value=0
+    )
+    least = [2 * folds, DEV_PARTS, int(counts["test"].any())]
+    if (counts.sum() < least).any():
+        train, dev, _ = counts.sum()
+        raise EmovoteError(
+            f"the data has {train} labelled texts for train and {dev} for dev, but needs "
+            f"{least[0]} and {least[1]}. About 100 rows in all are enough."
+        )
+    largest = counts["train"].sort_index().idxmax()
+    small = [name for name in counts.index[(counts < least).any(axis=1)] if name != largest]
+    if small:
+        print(f"Too few rows for models of their own, so they join {largest}: {', '.join(small)}.")
+    return rows["language"].where(~rows["language"].isin(small), largest)

@@ -1,0 +1,128 @@
+"""Label a table of any size: check it, label it chunk by chunk, then write it whole.
+
+Each chunk's labels are kept in a folder beside the output until that is in place, so a run that
+is killed resumes. The rows themselves are only ever read from the input.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from safetensors.numpy import load_file
+
+from emovote.data.formats import writing
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, Table, as_text, column_name
+from emovote.model.loaded import CHUNK_TEXTS, Model
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.progress import progress
+from emovote.runtime.tensors import write_tensors
+
+CHUNK_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    text_column: int
+    language_column: int | None
+    language: str | None
+    track: str
+    scores: bool
+    prefix: str
+
+
+class Labelling:
+    def __init__(self, model: Model, table: Table, request: Request, format_: str) -> None:
+        """Checks all that can fail, short of the disk."""
+        self.model, self.table, self.request, self.format = model, table, request, format_
+        self.names = model.labels(request.track, request.language)
+        added = [pa.field(request.prefix + name, pa.int8()) for name in self.names]
+        if request.scores:
+            added += [pa.field(f"{field.name}_score", pa.float64()) for field in added]
+        for field in added:
+            if column_name(field.name) in table.columns:
+                raise EmovoteError(
+                    f"{table.name} already has a column {field.name!r}. "
+                    f"Give the new columns other names, with --prefix {request.prefix}predicted_"
+                )
+        self.survey = writing.Survey([set() for _ in table.header])
+        for number, cells in table.rows():
+            if len(as_text(cells[request.text_column])) > MAX_TEXT_CHARACTERS:
+                limit = f"{MAX_TEXT_CHARACTERS:,}"
+                raise EmovoteError(f"{table.where(number)}: the text has over {limit} characters.")
+            self.survey.add(number, cells)
+        kept = table.schema or zip(table.header, self.survey.arrow_types(), strict=True)
+        self.schema = pa.schema([*kept, *added], table.schema.metadata if table.schema else None)
+        writing.check_fits(format_, self.schema.names, self.survey)
+        self.counts: Counter[str] = Counter()
+        self.guessed: Counter[str] = Counter()
+
+    def label(self, chunks: Path) -> None:
+        request, known = self.request, ["", *self.model.languages(self.request.track)]
+        if done := len(list(chunks.glob("*.safetensors"))):
+            print(f"Resuming after {done:,} chunks.", file=sys.stderr)
+        with progress("Labelling", self.survey.rows, "rows", shown=self.survey.rows > 1) as bar:
+            for path, rows in self._chunks(chunks):
+                if not path.exists():
+                    column = request.language_column
+                    result = self.model.label(
+                        [cells[request.text_column] for cells in rows],
+                        [request.language if column is None else cells[column] for cells in rows],
+                        request.track,
+                    )
+                    guessed = np.array([known.index(code) for code in result.guessed])
+                    write_tensors(path, vars(result) | {"guessed": guessed})
+                stored = load_file(path)
+                unanswered = np.isnan(stored["labels"]).all(axis=1) & ~stored["empty"]
+                self.counts.update(
+                    empty=int(stored["empty"].sum()),
+                    truncated=int(stored["truncated"].sum()),
+                    unanswered=int(unanswered.sum()),
+                )
+                self.guessed.update(known[place] for place in stored["guessed"] if place)
+                bar.update(len(rows))
+
+    def rows(self, chunks: Path) -> Iterator[list[Any]]:
+        """The input's rows, with their labels."""
+        own = [self.model.manifest.labels.index(name) for name in self.names]
+        for path, rows in self._chunks(chunks):
+            stored = load_file(path)
+            labels = _cells(stored["labels"][:, own], np.int8)
+            scores = _cells(stored["scores"][:, own if self.request.scores else []], np.float64)
+            for parts in zip(rows, labels, scores, strict=True):
+                yield parts[0] + parts[1] + parts[2]
+
+    def summary(self) -> str:
+        counts, total = self.counts, self.survey.rows
+        lines = [
+            f"Labelled {total - counts['empty'] - counts['unanswered']:,} of {total:,} rows. "
+            f"Empty texts, left blank: {counts['empty']:,}. "
+            f"Texts that a member read only the start of: {counts['truncated']:,}."
+        ]
+        if counts["unanswered"]:
+            lines.append(f"No voter answered for {counts['unanswered']:,}, which are left blank.")
+        if self.guessed and len(self.model.languages(self.request.track)) > 1:
+            commonest = ", ".join(f"{code} {n:,}" for code, n in self.guessed.most_common(5))
+            lines.append(f"Given none of the model's languages, texts were read as: {commonest}.")
+        return "\n".join(lines)
+
+    def _chunks(self, folder: Path) -> Iterator[tuple[Path, list[list[Any]]]]:
+        rows, size, number = [], 0, 0
+        for _, cells in self.table.rows():
+            rows.append(cells)
+            size += len(as_text(cells[self.request.text_column]))
+            if len(rows) == CHUNK_TEXTS or size > CHUNK_CHARACTERS:
+                yield folder / f"{number}.safetensors", rows
+                rows, size, number = [], 0, number + 1
+        if rows:
+            yield folder / f"{number}.safetensors", rows
+
+
+def _cells(values: np.ndarray, kind: type) -> list[list[Any]]:
+    cells = np.nan_to_num(values).astype(kind).round(4).astype(object)
+    cells[np.isnan(values)] = None
+    return list(cells.tolist())

@@ -1,0 +1,84 @@
+"""An exported model's folder, format 1. Every file in it is JSON, YAML, text or safetensors.
+
+model.json                       what is below, and each track's languages and labels
+members/<name>/                  a member, as `Member.save` writes it
+stackers/<track>-<name>.safetensors
+votes/<track>.safetensors        by language: the voters' weights, and the cut points
+languages.safetensors            for telling a text's language
+probes.safetensors               what all of those made of the probe texts
+bases/<member>/                  a bundled base model
+README.md                        the model card
+"""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from emovote.ensemble.roster import Name
+from emovote.ensemble.stackers import StackerName
+from emovote.prompting.account import Price
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.params import Settings
+
+FORMAT = 1
+MANIFEST = "model.json"
+PROFILES = "languages.safetensors"
+PROBES = "probes.safetensors"
+
+Track = Literal["a", "b"]
+
+
+class MemberEntry(Settings):
+    kind: Name
+    price: Price | None = None  # an API member's
+
+
+class TrackEntry(Settings):
+    labels: dict[str, list[str]] = Field(min_length=1)  # by language
+    members: list[Name]  # those that vote or feed a stacker that does
+    stackers: list[StackerName]  # those that vote
+
+
+class Manifest(Settings):
+    format: int = FORMAT
+    labels: list[str]
+    tracks: dict[Track, TrackEntry] = Field(min_length=1)
+    members: dict[Name, MemberEntry]
+    # The order of the stackers' inputs and of the votes' weights, with those that have none.
+    all_members: list[Name]
+    all_stackers: list[StackerName]
+    ballots: Literal["scores", "labels"]
+    text_column: str
+    probe_texts: list[str]
+
+
+def stacker_file(track: str, name: str) -> str:
+    return f"stackers/{track}-{name}.safetensors"
+
+
+def vote_file(track: str) -> str:
+    return f"votes/{track}.safetensors"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Names are checked, and links out of the folder refused, so that nothing else is read."""
+    if not (folder / MANIFEST).is_file():
+        raise EmovoteError(f"{folder} is no exported model: it has no {MANIFEST}.")
+    for path in folder.rglob("*"):
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise EmovoteError(
+                f"{path} is a link to outside the model's folder. "
+                "If you trust it, load a copy that was made with `cp -RL`."
+            )
+    try:
+        content = json.loads((folder / MANIFEST).read_bytes())
+        if content["format"] > FORMAT:
+            raise EmovoteError(
+                f"{folder} has format {content['format']}, and this emovote reads up to {FORMAT}. "
+                "Upgrade emovote."
+            )
+        return Manifest.model_validate(content)
+    except (ValidationError, ValueError, LookupError, TypeError) as error:
+        raise EmovoteError(f"{folder / MANIFEST} is damaged: {error}") from error

@@ -1,0 +1,35 @@
+"""The vote's worst mistakes. They come from dev, since reading test would steer later choices."""
+
+import numpy as np
+import pandas as pd
+
+from emovote.data.tables import emotions_in, values
+
+SHOWN = 8  # of each sort
+
+
+def worst_mistakes(
+    track: str, dev: pd.DataFrame, labels: pd.DataFrame, scores: pd.DataFrame
+) -> pd.DataFrame:
+    """The wrong cells whose scores are furthest above the gold label, and furthest below it."""
+    rows = scores[["language", "id"]].merge(dev[dev["track"] == track], how="left")
+    names = emotions_in(dev)
+    columns = dev.filter(regex="^(presence|intensity)_").columns
+    gold, given, score = (
+        values(table.reindex(columns=columns), track, names) for table in (rows, labels, scores)
+    )
+    row, emotion = np.nonzero((np.abs(gold - given) > 0) & ~np.isnan(score))
+    wrong = pd.DataFrame(
+        {
+            "language": rows["language"].to_numpy()[row],
+            "text": rows["text"].to_numpy()[row],
+            "emotion": np.array(names)[emotion],
+            "gold": gold[row, emotion].astype(int),
+            "given": given[row, emotion].astype(int),
+            "score": score[row, emotion],
+        }
+    )
+    wrong = wrong.iloc[np.argsort(-np.abs(wrong["score"] - wrong["gold"]).to_numpy(), stable=True)]
+    wrong = wrong.drop_duplicates("text")
+    too_high = wrong["given"] > wrong["gold"]
+    return pd.concat([wrong[too_high][:SHOWN], wrong[~too_high][:SHOWN]])
