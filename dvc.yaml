@@ -1,5 +1,5 @@
 # check -> fetch -> split -> train or search_prompts -> infer -> stack -> vote -> evaluate
-#       -> export, report, submit
+#       -> export, submit, report
 #
 # A stage's deps list the source files that it uses, so an edit reruns only what it can change.
 
@@ -60,6 +60,74 @@ stages:
       - data/test_labels.parquet
     plots:
       - metrics/dropped.csv: {cache: false, template: bar_horizontal, x: count, y: what}
+
+  # First, so that a bad key shows before hours of training.
+  search_prompts:
+    desc: PAI's Algorithm 1. Find the best prompts for a language model, and score held-out rows.
+    matrix:
+      member: ${run.members.prompted}
+    cmd: python src/run_stage.py train prompted ${item.member}
+    params:
+      - seed
+      - models.prompted.${item.member}
+    deps:
+      - data/checked
+      - data/splits/train.parquet
+      - prompts
+      - src/emovote/data/folds.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/prompted.py
+      - src/emovote/prompting
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/train.py
+      - src/run_stage.py
+    outs:
+      - models/${item.member}
+      - scores/members/${item.member}/train.parquet
+    plots:
+      - metrics/curves/${item.member}/search.csv: {cache: false, x: round, y: score}
+
+  infer_prompted:
+    desc: Score dev and test.
+    matrix:
+      member: ${run.members.prompted}
+    cmd: python src/run_stage.py infer prompted ${item.member}
+    deps:
+      - data/splits/dev.parquet
+      - data/splits/test.parquet
+      - models/${item.member}
+      - src/emovote/data/folds.py
+      - src/emovote/data/tables.py
+      - src/emovote/members/contract.py
+      - src/emovote/members/probes.py
+      - src/emovote/members/prompted.py
+      - src/emovote/prompting
+      - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/devices.py
+      - src/emovote/runtime/errors.py
+      - src/emovote/runtime/files.py
+      - src/emovote/runtime/hub.py
+      - src/emovote/runtime/params.py
+      - src/emovote/runtime/progress.py
+      - src/emovote/runtime/tensors.py
+      - src/emovote/runtime/timings.py
+      - src/emovote/scoring.py
+      - src/emovote/stages/infer.py
+      - src/run_stage.py
+    outs:
+      - scores/members/${item.member}/dev.parquet
+      - scores/members/${item.member}/test.parquet
+      - scores/members/${item.member}/probes.safetensors
 
   train_lexical:
     desc: Fit a linear model on character and word n-grams, and score the held-out folds.
@@ -455,73 +523,6 @@ stages:
       - scores/members/${item.member}/test.parquet
       - scores/members/${item.member}/probes.safetensors
 
-  search_prompts:
-    desc: PAI's Algorithm 1. Find the best prompts for a language model, and score held-out rows.
-    matrix:
-      member: ${run.members.prompted}
-    cmd: python src/run_stage.py train prompted ${item.member}
-    params:
-      - seed
-      - models.prompted.${item.member}
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - prompts
-      - src/emovote/data/folds.py
-      - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/prompted.py
-      - src/emovote/prompting
-      - src/emovote/runtime/checkpoints.py
-      - src/emovote/runtime/devices.py
-      - src/emovote/runtime/errors.py
-      - src/emovote/runtime/files.py
-      - src/emovote/runtime/hub.py
-      - src/emovote/runtime/params.py
-      - src/emovote/runtime/progress.py
-      - src/emovote/runtime/tensors.py
-      - src/emovote/runtime/timings.py
-      - src/emovote/scoring.py
-      - src/emovote/stages/train.py
-      - src/run_stage.py
-    outs:
-      - models/${item.member}
-      - scores/members/${item.member}/train.parquet
-    plots:
-      - metrics/curves/${item.member}/search.csv: {cache: false, x: round, y: score}
-
-  infer_prompted:
-    desc: Score dev and test.
-    matrix:
-      member: ${run.members.prompted}
-    cmd: python src/run_stage.py infer prompted ${item.member}
-    deps:
-      - data/splits/dev.parquet
-      - data/splits/test.parquet
-      - models/${item.member}
-      - src/emovote/data/folds.py
-      - src/emovote/data/tables.py
-      - src/emovote/members/contract.py
-      - src/emovote/members/probes.py
-      - src/emovote/members/prompted.py
-      - src/emovote/prompting
-      - src/emovote/runtime/checkpoints.py
-      - src/emovote/runtime/devices.py
-      - src/emovote/runtime/errors.py
-      - src/emovote/runtime/files.py
-      - src/emovote/runtime/hub.py
-      - src/emovote/runtime/params.py
-      - src/emovote/runtime/progress.py
-      - src/emovote/runtime/tensors.py
-      - src/emovote/runtime/timings.py
-      - src/emovote/scoring.py
-      - src/emovote/stages/infer.py
-      - src/run_stage.py
-    outs:
-      - scores/members/${item.member}/dev.parquet
-      - scores/members/${item.member}/test.parquet
-      - scores/members/${item.member}/probes.safetensors
-
   stack:
     desc: PAI's first round. Learn labels from the members' out-of-fold scores.
     matrix:
@@ -659,11 +660,26 @@ stages:
     outs:
       - model
 
+  submit:
+    desc: The vote's test labels, checked and zipped in the organisers' format.
+    cmd: python src/run_stage.py submit
+    deps:
+      - data/splits
+      - predictions
+      - src/emovote/data/outputs.py
+      - src/emovote/data/tables.py
+      - src/emovote/reporting/submission.py
+      - src/emovote/runtime
+      - src/emovote/stages/submit.py
+      - src/run_stage.py
+    outs:
+      - submission
+
   report:
     desc: One offline page of the results, and a chart of them.
     cmd: python src/run_stage.py report
     params:
-      - data.source
+      - data
       - run
     deps:
       - data/sources/semeval/published.csv
@@ -691,18 +707,3 @@ stages:
     outs:
       - report.html
       - metrics/chart.svg: {cache: false}
-
-  submit:
-    desc: The vote's test labels, checked and zipped in the organisers' format.
-    cmd: python src/run_stage.py submit
-    deps:
-      - data/splits
-      - predictions
-      - src/emovote/data/outputs.py
-      - src/emovote/data/tables.py
-      - src/emovote/reporting/submission.py
-      - src/emovote/runtime
-      - src/emovote/stages/submit.py
-      - src/run_stage.py
-    outs:
-      - submission

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -81,6 +82,9 @@ def test_waits_double_and_follow_retry_after(server, connect, monkeypatch):
     [
         ((401, error(f"Incorrect API key: {KEY}")), "refused the key in MY_KEY"),
         ((429, error("Check your plan", "insufficient_quota")), "out of credit"),
+        ((400, error("Limit reached", "billing_hard_limit_reached")), "out of credit"),
+        ((400, error("API key not valid.")), "refused the key"),
+        ((403, error("Your account has been flagged")), "refused the key"),
         ((402, error("Insufficient Balance")), "out of credit"),
         ((404, error(f"No such model for {KEY}")), "does not serve m .*retire"),
         ((307, {}, ("location", "/elsewhere")), "HTTP 307"),
@@ -121,7 +125,7 @@ def test_a_key_goes_to_its_own_provider_and_into_no_file(server, connect, monkey
     assert KEY.encode() not in stored
 
 
-@pytest.mark.parametrize("fault", [*MODEL_FAULTS.values(), SERVER_FAULTS["no choices"]])
+@pytest.mark.parametrize("fault", [*MODEL_FAULTS.values(), SERVER_FAULTS["no choices"], (500, {})])
 def test_a_text_that_never_gets_an_answer_is_missing_and_not_neutral(server, connect, fault):
     server.fault = lambda body: fault if body["messages"][-1]["content"].startswith('"4 ') else None
     found = levels(connect({"retries": 2}, attempts=3).answer(QUESTIONS, 0.05))
@@ -139,8 +143,29 @@ def test_too_many_missing_answers_fail_early_with_examples(server, connect):
     assert levels(connect().answer(QUESTIONS, 0)) == LEVELS
 
 
-def test_an_example_that_trips_a_filter_is_left_out(server, connect):
-    server.fault = lambda body: MODEL_FAULTS["filter"] if "rude" in json.dumps(body) else None
+def test_a_failing_server_is_not_taken_for_a_bad_prompt(server, connect):
+    server.fault = lambda body: (400, error("oops"))
+    with pytest.raises(EmovoteError, match="over 5%"):
+        connect().answer(QUESTIONS, max_missing=1)
+
+
+def test_two_runs_at_once_pay_once(server, connect):
+    server.delay = 0.01
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda own: own.answer(QUESTIONS * 2, 0), [connect(), connect()]))
+    assert (levels(runs[0]), len(server.requests)) == (LEVELS * 2, len(QUESTIONS))
+
+
+def test_a_timeout_counts_toward_the_cap(server, connect):
+    server.delay = 0.2
+    with pytest.raises(EmovoteError, match="spending cap"):
+        connect({"spending_cap": 1.2, "timeout": 0.05}).answer(QUESTIONS, 0)
+    assert len(server.requests) <= 4
+
+
+@pytest.mark.parametrize("fault", [MODEL_FAULTS["filter"], (400, error("Not allowed"))])
+def test_an_example_that_trips_a_filter_is_left_out(server, connect, fault):
+    server.fault = lambda body: fault if "rude" in json.dumps(body) else None
     assert levels(connect().answer([question("sun", examples=(("rude", (0, 0)),))], 0)) == [[0, 1]]
 
 
@@ -246,6 +271,11 @@ def test_a_text_is_one_quoted_message_whatever_it_holds(text):
 )
 def test_a_reply_is_read_exactly_or_not_at_all(reply, expected):
     assert read_levels(reply, question("a text")) == expected
+
+
+def test_an_unfinished_thought_is_no_answer():
+    reply = 'The format is {"fear": 0, "joy": 0}. The text is happy, so'
+    assert read_levels(reply, question("a text"), cut_short=True) is None
 
 
 def test_an_answer_quoted_from_the_text_is_not_the_models():

@@ -92,6 +92,21 @@ VARIANTS = {
     "extras.csv": as_csv(
         CLEAN.assign(comment=["check"] + [""] * 99, stars=np.arange(100) % 5 + 1, kind="tweet")
     ),
+    "index and kinds.csv": as_csv(
+        CLEAN.rename(columns={"text": "Antwort"})
+        .assign(type=["image", "text"] * 50, annotator=1)[["type", "Antwort", "annotator", *LABELS]]
+        .set_axis(range(7, 107)),
+        index=True,
+    ),
+    "survey.csv": as_csv(
+        CLEAN.assign(**{name: np.where(CLEAN[name], name.title(), "") for name in LABELS}).rename(
+            columns={"text": "How did you feel about your last visit to us?"}
+        )
+    ),
+    "sets.csv": as_csv(named([str(tuple(own)) for own in NAMES])),
+    "hashes.csv": as_csv(
+        named(["#".join(own) or "-" for own in NAMES], "sentiment").assign(annotator=1)
+    ),
     "both.csv": as_csv(CLEAN.assign(emotions=list(map(str, NAMES)))),
     "names.csv": as_csv(named([", ".join(own).title() or "none" for own in NAMES]).assign(seen=0)),
     "python lists.csv": as_csv(named(list(map(str, NAMES)), "tags")),
@@ -136,7 +151,9 @@ def test_rows_keep_their_split_and_id_as_the_table_grows(clean, tmp_path):
 
 def test_intensities_give_both_tracks_and_a_blank_is_unknown(tmp_path):
     joy = [None, 3, *(np.arange(98) % 4)]
-    table, splits = understand(saved(tmp_path, CLEAN.assign(joy=joy, never=0)), tmp_path)
+    table, splits = understand(
+        saved(tmp_path, CLEAN.assign(joy=joy, never=0)), tmp_path, labels=(*LABELS, "never")
+    )
     assert (table.intensities, table.labels) == (True, [*LABELS, "never"])
     rows = pd.concat([splits.train, splits.dev, splits.test_labels]).groupby("text").first()
     found = rows.loc[TEXTS[:2], ["presence_joy", "intensity_joy", "presence_fear"]]
@@ -146,6 +163,14 @@ def test_intensities_give_both_tracks_and_a_blank_is_unknown(tmp_path):
 def test_class_numbers_are_names_and_not_intensities(tmp_path):
     table, _ = understand(saved(tmp_path, named(np.arange(100) % 4, "label")), tmp_path)
     assert (table.label_names, table.labels, table.intensities) == ("label", list("0123"), False)
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [(["[0 10]", "[2]"], ["0", "10", "2"]), (["2,0", "1,0"], ["1", "2"]), ([-1, 1], ["-1", "1"])],
+)
+def test_class_numbers_as_tools_print_them(tmp_path, cells, names):
+    assert understand(saved(tmp_path, named(cells * 50, "label")), tmp_path)[0].labels == names
 
 
 def test_given_splits_are_kept_and_only_missing_ones_are_made(tmp_path):
@@ -205,7 +230,7 @@ def with_cell(column, row, value):
         (
             "a.csv",
             as_csv(with_cell("joy", 5, 7)),
-            "line 7, column joy: '7' is not 0 to 3.*--labels",
+            "line 7, column joy: '7' is not 0 or 1.*--labels",
         ),
         ("a.xlsx", as_workbook(with_cell("joy", 5, 0.5)), "a.xlsx, row 9, column joy: '0.5'"),
         (
@@ -232,6 +257,26 @@ def with_cell(column, row, value):
             "a.jsonl",
             lambda path: path.write_text('{"text": "a"}\n{"text": \n'),
             "line 2: .*not valid JSON",
+        ),
+        (
+            "a.csv",
+            as_csv(named(["good", "bad"] * 50, "mood").assign(retweet=[0, 0, 0, 1] * 25)),
+            "not clear",
+        ),
+        (
+            "a.csv",
+            as_csv(named(["[0, 1, 0]"] * 100)),
+            "line 2, column emotion: .* no list of label",
+        ),
+        (
+            "a.csv",
+            lambda path: path.write_bytes(CLEAN.to_csv().encode() + b"1,\xfc,0,0,0"),
+            "broken character",
+        ),
+        (
+            "a.tsv",
+            lambda path: path.write_text('id\ttext\tjoy\n1\t"a\n2\tb"\t0\n3\tc\t1'),
+            "line 2: a double quote",
         ),
         ("a.xlsx", as_csv(), "cannot be read as a workbook"),
         ("a.parquet", as_csv(), "cannot be read as Parquet"),

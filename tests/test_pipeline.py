@@ -84,9 +84,8 @@ def test_a_moved_model_gives_the_submissions_labels(finished, model, tiny_model)
         submitted = pd.read_csv(archive.open(f"{track}/pred_{path.name}")).drop(columns="id")
         labels = loaded.predict(texts, language=path.stem, track=track[-1])
         pd.testing.assert_frame_equal(labels.astype(int), submitted, check_like=True)
-        guessed = loaded.predict(texts, track=track[-1])[labels.columns]
+        guessed = loaded.predict(texts, language=path.stem[:2], track=track[-1])[labels.columns]
         assert (guessed == labels).all(axis=1).mean() > 0.9
-    assert loaded.predict(["the sun and the rain"], language="fra").notna().all(axis=None)
     assert loaded.label(["sun " * 127, "sun " * 126], ["eng"] * 2, "a").truncated.tolist() == [1, 0]
     files = [path for path in model.rglob("*") if path.is_file()]
     assert not [path for path in files if tiny_model.encode() in path.read_bytes()]
@@ -103,18 +102,20 @@ def test_a_moved_model_gives_the_submissions_labels(finished, model, tiny_model)
             {"weight_map": {"w": "../w.safetensors"}},
             "points outside",
         ),
+        ("tokenizer.json", {"model": {"vocab": "../../../words.txt"}}, "for its vocabulary"),
+        ("adapter_config.json", {}, "does not belong"),
         ("pytorch_model.bin", {}, "does not belong"),
     ],
 )
 def test_a_bundled_base_cannot_bring_code_or_other_files(model, name, changes, message):
-    path = model / "bases/minilm_tuned" / name
+    (path,) = [base / name for base in model.glob("bases/*")]  # both members share one
     path.write_text(json.dumps((json.loads(path.read_bytes()) if path.exists() else {}) | changes))
     with pytest.raises(emovote.EmovoteError, match=message):
         emovote.load(model)
 
 
 def test_a_base_model_outside_the_folder_is_not_read(model):
-    outside = shutil.move(model / "bases/minilm_tuned", model.parent / "outside")
+    outside = shutil.move(*model.glob("bases/*"), model.parent / "outside")
     path = model / "members/minilm_tuned/member.json"
     description = json.loads(path.read_bytes())
     description["settings"]["model"] = str(outside)

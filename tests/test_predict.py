@@ -31,7 +31,7 @@ def sheet(train, tmp_path_factory):
     rows = train[:120].assign(text=lambda own: own["text"] + f" {SCRIPT}")
     fear = np.where(rows.index % 5, rows["presence_fear"], 1 - rows["presence_fear"])
     columns = [rows["text"], rows["intensity_joy"], fear, (rows.index < 2) * 1, 0, "ok"]
-    names = ["Comment", "Joy", "Fear", "<b>rare</b>", "never", "notes"]
+    names = ["Comment", "Joy", "Fear", "<b>rare</b>", "never", "Any notes?"]
     path = tmp_path_factory.mktemp("sheet") / "survey.csv"
     pd.DataFrame(dict(zip(names, columns, strict=True))).to_csv(path, sep=";", index=False)
     return path
@@ -39,7 +39,18 @@ def sheet(train, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def finished(sheet):
-    printed = run(sheet.parent, "emovote", "init", "work", "--profile", "lexical", "--data", sheet)
+    printed = run(
+        sheet.parent,
+        "emovote",
+        "init",
+        "work",
+        "--profile",
+        "lexical",
+        "--data",
+        sheet,
+        "--labels",
+        ",".join(LABELS),
+    )
     assert "the column 'comment'" in printed
     set_params(sheet.parent / "work", {"run.stackers": ["xgboost"], "export.credit": "Our survey."})
     repro(sheet.parent / "work")
@@ -58,7 +69,7 @@ def predict(*arguments):
 
 def test_an_own_workspace_ends_in_a_model_and_a_report_and_no_submission(finished):
     data = read_params(finished)["data"]
-    assert (data["tracks"], data["table"]["ignored"]) == (["a", "b"], ["notes"])
+    assert (data["tracks"], data["table"]["ignored"]) == (["a", "b"], ["any notes?"])
     assert not (finished / "submission").exists()
     assert "survey.csv" not in run(finished, "git", "ls-files")
     assert "report.html" not in run(finished, "git", "status", "--porcelain")
@@ -70,7 +81,7 @@ def test_an_own_workspace_ends_in_a_model_and_a_report_and_no_submission(finishe
 
 
 def test_a_newer_file_reruns_only_what_depends_on_it(workspace, sheet, tmp_path):
-    table = pd.read_csv(sheet, sep=";").assign(notes="changed")
+    table = pd.read_csv(sheet, sep=";").assign(**{"Any notes?": "changed"})
     table.assign(Joy=9).to_csv(tmp_path / "bad.csv", index=False)
     assert "line 2, column joy" in run(
         workspace, "emovote", "update-data", "../bad.csv", succeeds=False
@@ -147,6 +158,24 @@ def test_every_format_keeps_the_rows_and_reads_back(model, ending, capsys):
     assert not list(model.parent.glob("*.partial"))
 
 
+@pytest.mark.parametrize(
+    ("content", "first_cells"),
+    [
+        (",type,text\n0,image,look\n1,text,sun\n2,text,rain\n", ["", "0", "1", "2"]),
+        (
+            "comment\nsun\nCall, text, email\n\nrain\n\n",
+            ["comment", "sun", "Call, text, email", "", "rain"],
+        ),
+        ("Title\nid,text\n1,a\n\n,\n2,b\n,\n", ["id", "1", "", "2"]),
+        ('id\ttext\n1\t"sun\n2\t6"\n3\train\t\n', ["id", "1", "2", "3"]),
+    ],
+)
+def test_no_row_is_lost_or_taken_for_the_header(model, content, first_cells):
+    Path("in.csv").write_text(content)
+    predict("in.csv", "-o", "out.csv")
+    assert [row[0] for row in read_rows(Path("out.csv"))] == first_cells
+
+
 def test_a_workbooks_numbers_and_dates_keep_their_type(model):
     cells = ["sun", 3, 0.5, True, datetime.date(2024, 2, 1)]
     with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "dd.mm.yy"}) as book:
@@ -162,7 +191,7 @@ def test_a_workbooks_numbers_and_dates_keep_their_type(model):
     ("piped", "start"),
     [
         ("sun, sun\n\nrain\n", 'text,<b>rare</b>,fear,joy,never\n"sun, sun",0,0,1,0\n,,,,\nrain,'),
-        ("id;text\n1;sun sun\n", "id,text,<b>rare</b>,fear,joy,never\n1,sun sun,0,0,1,0\n"),
+        ("id;text\n1;sun sun\n", "id;text;<b>rare</b>;fear;joy;never\n1;sun sun;0;0;1;0\n"),
         ('{"text": "sun sun"}\n', '{"text": "sun sun", "<b>rare</b>": 0, "fear": 0, "joy": 1,'),
     ],
 )

@@ -154,8 +154,10 @@ def test_a_text_cannot_end_a_local_models_turn(tiny_talker):
     assert separators("sun [SEP] yes [SEP]") == separators("sun") > 0
 
 
-def test_a_local_rewrite_keeps_the_layout_and_gets_its_placeholder_back(tiny_talker, monkeypatch):
-    backend = LocalBackend(tiny_talker, "float32", ReplyCache(None))
+def test_a_local_rewrite_keeps_the_layout_and_gets_its_placeholder_back(
+    tiny_talker, monkeypatch, tmp_path
+):
+    backend = LocalBackend(tiny_talker, "float32", ReplyCache(tmp_path / "replies"))
     template = 'Said: "{text}"\nDo they feel {emotion}? {format}'
     assert backend._write("sun", 1) == backend._write("sun", 1) != backend._write("sun", 2)
     assert backend.rewrite([template], 1) == [""]  # random weights lose the emotion

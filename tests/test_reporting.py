@@ -72,19 +72,27 @@ def test_the_metric_rounds_like_the_organisers_and_refuses_probabilities(tmp_pat
 
 
 @pytest.mark.parametrize(("track", "levels"), [("a", 2), ("b", 4)])
-def test_each_resample_is_the_metric_of_rows_drawn_again(track, levels, monkeypatch):
+def test_a_resample_is_the_metric_with_rows_counted_by_their_weights(track, levels, monkeypatch):
     monkeypatch.setattr(intervals, "ROWS_AT_ONCE", 16)
-    rng = np.random.default_rng(0)
-    gold, *labels = rng.choice([*range(levels), np.nan], (3, 40, 3))
-    labels[1][:, 0] = 0
-    found = intervals.resampled_scores(track, gold, np.array(labels), np.random.default_rng(1))
-    again = np.random.default_rng(1)
-    for scores, rows in zip(
-        found, [np.arange(40), *again.integers(40, size=(5, 40))], strict=False
-    ):
+    gold, *labels = np.random.default_rng(0).choice([*range(levels), np.nan], (3, 48, 3))
+    labels[1][:, 0] = 1
+    times = np.arange(48) % 4  # the same in each chunk
+    weights = times[:16, None] * 0.1
+    found = intervals.resampled_scores(
+        track, gold, np.array(labels), lambda size: np.broadcast_to(weights, size)
+    )
+    for scores, rows in zip(found, [np.arange(48), np.repeat(np.arange(48), times)], strict=False):
         assert scores == pytest.approx(
             [macro(METRIC[track](gold[rows], own[rows])) for own in labels]
         )
+
+
+def test_an_interval_holds_its_score_when_labels_are_rare():
+    rng = np.random.default_rng(0)
+    gold = (rng.random((300, 100)) < 0.01) * 1.0
+    labels = np.where(rng.random(gold.shape) < 0.005, 1 - gold, gold)
+    score, *draws = intervals.resampled_scores("a", gold, labels[None], rng.exponential)[:, 0]
+    assert np.quantile(draws, 0.025) < score < np.quantile(draws, 0.975)
 
 
 @pytest.mark.parametrize(("flips", "real"), [(2, False), (20, True)])

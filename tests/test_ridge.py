@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,19 +7,22 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from emovote.members import ridge
 from emovote.members.ridge import fit_ridge
 
 
+@pytest.mark.parametrize("many_rows", [20, 100])
 @given(
     st.integers(0, 2**32 - 1), st.sampled_from([np.asarray, sparse.csr_matrix]), st.integers(1, 3)
 )
-def test_every_fold_equals_scikit_learns_ridge_on_the_known_rows(seed, container, folds):
+def test_every_fold_equals_scikit_learns_ridge_on_the_known_rows(many_rows, seed, container, folds):
     rng = np.random.default_rng(seed)
     x = (rng.random((45, 12)) * (rng.random((45, 12)) < 0.4)).astype(np.float32)
     y = (rng.random((45, 2)) < 0.4).astype(np.float32)
     y[rng.random(45) < 0.3, 1] = np.nan
     fold = np.arange(45) % 3
-    fit = fit_ridge(container(x), y, fold, folds, alpha=0.7)
+    with patch.object(ridge, "MANY_ROWS", many_rows):
+        fit = fit_ridge(container(x), y, fold, folds, alpha=0.7)
 
     assert np.isnan(fit.out_of_fold[fold >= folds]).all()
     for target in range(2):

@@ -1,6 +1,7 @@
 """The `emovote` command. Each subcommand imports what it needs, so that --help is instant."""
 
 import argparse
+import csv
 import shlex
 import sys
 from collections.abc import Callable
@@ -58,7 +59,7 @@ def _init(options: argparse.Namespace) -> None:
     codes = options.languages.lower().replace(",", " ").split()
     languages = None if codes == ["all"] else codes
     tracks = options.tracks.split(",") if options.tracks else None
-    labels = tuple(name for name in options.labels.split(",") if name.strip())
+    labels = tuple(name for name in next(csv.reader([options.labels]), []) if name.strip())
     hints = Hints(options.text_column, labels, options.sheet)
     init_workspace(options.folder, options.profile, languages, tracks, options.data, hints)
     print(f"Made the workspace. Next: cd {shlex.quote(str(options.folder))} && dvc repro")

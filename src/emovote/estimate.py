@@ -93,9 +93,13 @@ def _usage(settings: PromptedSettings, splits: Splits, seed: int) -> tuple[Usage
     member = Prompted(settings, tables.emotions_in(splits.train))
     train = splits.train[member.serves(splits.train["language"])]
     checked, held_out = member.prepare(member.examples(train), seed)
-    # A prompt gains at most one example a round.
-    folded = min(search.max_examples, search.rounds - 1, len(member.pool.examples))
-    prompt = Prompt(max(seeds, key=len), tuple(range(folded)))
+    # A prompt gains at most one example a round. These are of the usual lengths.
+    fullest = sorted(
+        member.pool.fullest(), key=lambda place: len(member.pool.examples[place].text.encode())
+    )
+    folded = min(search.max_examples, search.rounds - 1, len(fullest))
+    spread = tuple(fullest[len(fullest) * (n + 1) // (folded + 1)] for n in range(folded))
+    prompt = Prompt(max(seeds, key=len), spread)
 
     def asking(rows: pd.DataFrame, shots: bool) -> Usage:
         total = Usage()

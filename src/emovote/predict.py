@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from emovote.data.formats import writing
-from emovote.data.formats.delimited import TextFile
+from emovote.data.formats.delimited import TextFile, find_layout
 from emovote.data.formats.names import JSON, LINES, format_of
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import TEXT_NAMES, Table, column_name
@@ -37,6 +37,13 @@ def predict(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         table, format_, digest = _open_input(options, [*map(column_name, names)], Path(scratch))
         columns = _text_column(table, names), _language_column(table, options)
+        if options.text is None:
+            read = (
+                "one text a line"
+                if format_ == LINES
+                else f"the column {table.header[columns[0]]!r}"
+            )
+            print(f"Reading {read} from {table.name}.", file=sys.stderr)
         allowed = dict(entry.rpartition("=")[::2] for entry in options.allow_api)
         model = Model(options.model, allowed, options.spending_cap)
         track = model.track(options.track)
@@ -48,11 +55,13 @@ def predict(options: Namespace) -> None:
             with _chunk_folder(output, repr(inputs)) as chunks:
                 job.label(chunks)
                 with atomic(output, scratch=chunks) as draft:
-                    writing.write_file(draft, job.format, job.schema, job.rows(chunks))
+                    writing.write_file(draft, job.format, job.schema, job.rows(chunks), table)
         else:
             job.label(Path(scratch))
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-            writing.write_stream(sys.stdout, job.format, job.schema.names, job.rows(Path(scratch)))
+            writing.write_stream(
+                sys.stdout, job.format, job.schema.names, job.rows(Path(scratch)), table
+            )
             sys.stdout.flush()
     if options.text is None or any(job.counts.values()):
         print(job.summary(), file=sys.stderr)
@@ -93,21 +102,21 @@ def _format_by_content(path: Path, name: str, names: list[str]) -> str:
         magic = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}.get(file.read(4))
     if magic:
         return magic
-    first = next(TextFile(path, name).lines(), "")
+    text = TextFile(path, name)
     with suppress(ValueError, TypeError):
-        if set(map(column_name, {**json.loads(first)})) & set(names):
+        if set(map(column_name, {**json.loads(next(text.lines(), ""))})) & set(names):
             return "jsonl"
-    for delimiter, format_ in (("\t", "tsv"), (",", "csv"), (";", "csv")):
-        cells = [column_name(cell).strip('"') for cell in first.split(delimiter)]
-        if set(cells) & set(names) and (len(cells) > 1 or cells == names[:1]):
-            return format_
+    layout = find_layout(text, names)
+    if layout and layout.even and (layout.sureness == 3 or layout.header == (1, names[:1])):
+        return "tsv" if layout.delimiter == "\t" else "csv"
     return LINES
 
 
 def _text_column(table: Table, names: list[str]) -> int:
-    for name in names:
-        if column_name(name) in table.columns or len(names) == 1:
-            return table.find(name)
+    """The one that the user named, or `text`, or the one it trained on; or the only likely one."""
+    found = [name for name in dict.fromkeys(map(column_name, names)) if name in table.columns]
+    if len(names) == 1 or len(found) == 1 or (found and found[0] in names[:2]):
+        return table.find((found or names)[0])
     known = ", ".join(name[:40] for name in table.columns if name)
     raise EmovoteError(
         f"{table.name} has no column named text, but {known}. Choose one with --text-column, "

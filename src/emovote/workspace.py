@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -151,10 +152,10 @@ def _with_profile(profile: str) -> dict:
 
 
 def _with_short_lists(value: Any) -> Any:
-    """Each list on one line."""
+    """Lists of plain words on one line. There, ruamel and PyYAML disagree on other names."""
     if isinstance(value, dict):
         return CommentedMap({key: _with_short_lists(own) for key, own in value.items()})
-    if isinstance(value, list):
+    if isinstance(value, list) and all(re.fullmatch(r"[\w -]+", name) for name in value):
         value = CommentedSeq(value)
         value.fa.set_flow_style()
     return value

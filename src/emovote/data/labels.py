@@ -1,6 +1,7 @@
 """A table's cells as text, and label cells as numbers, however people write them."""
 
 import math
+import re
 from collections.abc import Collection
 
 import pandas as pd
@@ -11,9 +12,24 @@ from emovote.runtime.errors import EmovoteError
 
 MAX_LABELS = 500
 # Spreadsheets write TRUE and FALSE in their own language.
-YES = ("true", "yes", "y", "x", "✓", "✔", "ja", "oui", "sí", "sim", "wahr", "vrai", "verdadero")
-NO = ("false", "no", "n", "nein", "non", "não", "falsch", "faux", "falso")
-LABEL_WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+YES = ("true", "t", "yes", "y", "x", "✓", "✔", "✅")
+YES_ABROAD = ("ja", "oui", "sí", "si", "sì", "sim", "wahr", "vrai", "verdadero", "vero", "waar")
+NO = (
+    "false",
+    "f",
+    "no",
+    "n",
+    "-",
+    "nein",
+    "nee",
+    "non",
+    "não",
+    "falsch",
+    "faux",
+    "falso",
+    "onwaar",
+)
+LABEL_WORDS = dict.fromkeys(YES + YES_ABROAD, 1.0) | dict.fromkeys(NO, 0.0)
 BLANK_WORDS = ("", "na", "n/a", "#n/a", "nan", "null")
 
 
@@ -21,27 +37,35 @@ def read_cells(table: Table) -> pd.DataFrame:
     """The named columns as clean text, indexed by row number."""
     # pandas saves its row numbers under no name, or under one of these.
     places = {
-        name: table.find(name)
+        name: table.columns.index(name)
         for name in table.columns
         if name and not name.startswith(("unnamed: ", "__index_level_"))
     }
+    unnamed = {place for place, name in enumerate(table.columns) if place and not name}
     classes = class_names(table)
     numbers, columns = [], {name: list[str]() for name in places}
     for number, cells in table.rows():
+        for place in [place for place in unnamed if clean_text(cells[place])]:
+            print(f"Ignoring column {place + 1} of {table.name}: it has no name.")
+            unnamed.remove(place)
         for place, names in classes.items():
             cells[place] = _class_names(cells[place], names)
         numbers.append(number)
         for name, place in places.items():
             columns[name].append(clean_text(cells[place]))
-    if not numbers:
+    read = pd.DataFrame(columns, index=numbers)
+    read = read[(read != "").any(axis=1)]
+    if not len(read):
         raise EmovoteError(f"{table.name} has no rows.")
-    return pd.DataFrame(columns, index=numbers)
+    return read
 
 
 def _class_names(cell: int | list[int] | None, names: list[str]) -> object:
     if isinstance(cell, list):
         return [names[number] for number in cell]
-    return None if cell is None or cell < 0 else [names[cell]]  # a hidden label is -1
+    if cell is None or cell < 0:  # a hidden label is -1
+        return None
+    return names[cell] if re.fullmatch(r"[\w ]+", names[cell]) else [names[cell]]
 
 
 def check_ids(ids: pd.Series, table: Table) -> None:
@@ -62,7 +86,7 @@ def check_label_names(names: Collection[str], where: str) -> None:
         raise EmovoteError(f"{where} has {len(names):,} labels, and the limit is {MAX_LABELS}.")
     for name in names:
         # A spreadsheet would run it in the tables that we write, and DVC in params.yaml.
-        if name.startswith(("=", "+", "-", "@")) or "${" in name:
+        if re.match(r"[=+@]|-(?!\d+$)", name) or "${" in name:
             raise EmovoteError(f"{where}: the label {name!r} reads as a formula. Rename it.")
 
 
@@ -72,7 +96,9 @@ def is_blank(cells: pd.Series) -> pd.Series:
 
 def as_numbers(cells: pd.Series) -> pd.Series:
     """NaN for a blank, and for what is no label."""
-    return cells.map({cell: _number(cell) for cell in cells.unique()}).astype(float)
+    # A survey tool ticks a box by repeating its name.
+    numbers = {cell: 1 if cell.lower() == cells.name else _number(cell) for cell in cells.unique()}
+    return cells.map(numbers).astype(float)
 
 
 def read_labels(
@@ -86,14 +112,16 @@ def read_labels(
             allowed = "0 or 1" if highest == 1 else f"0 to {highest}"
             where = table.where(number, str(name))
             raise EmovoteError(f"{where}: {cell[:80]!r} is not {allowed}.{hint}")
-    return _settle_blanks(pd.DataFrame(columns, index=cells.index), table, known)
+    return _settle_blanks(pd.DataFrame(columns, index=cells.index), cells == "", table, known)
 
 
-def _settle_blanks(labels: pd.DataFrame, table: Table, known: Collection[str]) -> pd.DataFrame:
+def _settle_blanks(
+    labels: pd.DataFrame, empty: pd.DataFrame, table: Table, known: Collection[str]
+) -> pd.DataFrame:
     """A blank is unknown, except in a sheet that only ticks the positives, where it is 0."""
     begun = labels[labels.notna().any(axis=1)]
     if len(begun) and not (begun == 0).any(axis=None):
-        return labels.fillna({c: 0 for c in labels if c in known or begun[c].notna().any()})
+        return labels.mask(empty & (labels.columns.isin(known) | begun.notna().any()), 0)
     zeros, blanks, ticks = (begun == 0).sum(), begun.isna().sum(), (begun > 0).sum()
     for name in labels.columns[(zeros < blanks) & (zeros < ticks)][:1]:
         raise EmovoteError(
@@ -107,4 +135,4 @@ def _number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        return LABEL_WORDS.get(cell.lower(), math.nan)
+        return LABEL_WORDS.get(cell.lower().rstrip("\ufe0f"), math.nan)

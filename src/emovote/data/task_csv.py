@@ -21,6 +21,8 @@ def read_task_csv(
     if not {"id", "text"} <= set(table.columns):
         raise EmovoteError(f"{name} has no header with the columns id and text.")
     cells = labels.read_cells(table)
+    for column in cells:
+        table.find(str(column))  # which refuses a name that is used twice
     labels.check_ids(cells["id"], table)
     labels.check_texts(cells["text"], table)
 

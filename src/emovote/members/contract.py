@@ -35,6 +35,10 @@ class MemberSettings(Settings):
         """Whether the member trains on all of train, and so has no out-of-fold scores."""
         return False
 
+    def other_inputs(self) -> str:
+        """A hash of the files that its training reads, beside the data."""
+        return ""
+
     def pinned(self) -> Self:
         """These settings, with whatever they name outside the workspace fixed to one version."""
         return self
@@ -51,7 +55,7 @@ def base_model(settings: dict[str, Any]) -> dict[str, Any] | None:
 def made_with(params: Params, settings: MemberSettings) -> dict[str, Any]:
     """Stored with a member's scores, so that `check` can tell whether they will be made anew."""
     shared = {section: params.tree[section] for section in ("seed", "data", "split")}
-    return shared | {"settings": settings.model_dump(mode="json")}
+    return shared | {"settings": settings.model_dump(mode="json"), "files": settings.other_inputs()}
 
 
 @dataclass(frozen=True)

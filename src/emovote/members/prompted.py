@@ -52,6 +52,10 @@ class PromptedSettings(MemberSettings, AskingSettings):
     def read_seeds(self) -> list[str]:
         return read_seeds(SEEDS / self.seeds, self.placeholders)
 
+    def other_inputs(self) -> str:
+        """All seed files, since DVC cannot tell which is this member's."""
+        return key_of([p.read_bytes().hex() for p in sorted(SEEDS.glob("*.y*ml"))]).hex()
+
     # A local model's imports are late, since torch takes seconds that an API member can spare.
     def pinned(self) -> Self:
         if not self.local:
@@ -100,7 +104,7 @@ class Prompted(Member[PromptedSettings]):
         if not (self.settings.api and self.account and cache):
             raise EmovoteError("this member has not been allowed to send texts to its API.")
         self._chat = Chat(self.settings.api, self.account, cache)
-        return ApiBackend(self._chat)
+        return ApiBackend(self._chat, self.settings.max_missing)
 
     @cached_property
     def asker(self) -> Asker:
@@ -130,7 +134,7 @@ class Prompted(Member[PromptedSettings]):
         gold = from_levels(examples.levels[checked])
 
         def evaluate(prompts: list[Prompt], round_: int) -> list[float]:
-            # Seeds that fail mean wrong settings; a later prompt that fails just scores badly.
+            # Seeds that fail mean wrong settings; a later prompt that confuses just scores low.
             max_missing = settings.max_missing if round_ == 1 else 1
             scores = self.asker.score(self.backend, prompts, rows, False, max_missing)
             return [prompt_score(gold, own) for own in scores]
@@ -139,9 +143,7 @@ class Prompted(Member[PromptedSettings]):
             rewritten = self.backend.rewrite(templates, seed + round_)
             return [None if flaw(t, settings.placeholders) else t for t in rewritten]
 
-        # A prompt serves every language, so it gets examples that answer the most questions.
-        sizes = [sum(map(len, example.labels.values())) for example in self.pool.examples]
-        fullest = np.flatnonzero(np.array(sizes) == max(sizes, default=0)).tolist()
+        fullest = self.pool.fullest()
         self.tried = search(
             settings.search, settings.read_seeds(), evaluate, rewrite, fullest, seed
         )

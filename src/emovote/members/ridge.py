@@ -1,5 +1,6 @@
 """Ridge regression for all folds and labels at once, on sparse or dense features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ Features: TypeAlias = np.ndarray | sparse.csr_matrix
 
 TOLERANCE = 3e-3  # of the residual, relative to the targets; finer changes no score that we report
 MAX_STEPS = 300
+MANY_ROWS = 16_384
 COLUMNS_AT_ONCE = 64  # folds times targets, which bounds the memory however many labels there are
 
 
@@ -50,9 +52,10 @@ def _fit_together(
     fitted = counts > 0
     means = (labels.sum(axis=0) / np.maximum(counts, 1)).astype(np.float32)
 
-    dual = _solve(features, ((labels - means) * used)[:, fitted], used[:, fitted], alpha)
+    solve = _solve_for_weights if features.shape[0] > MANY_ROWS else _solve_for_rows
     weights = np.zeros((features.shape[1], *fitted.shape), dtype=np.float32)
-    weights[:, fitted] = features.T @ dual
+    centred = ((labels - means) * used)[:, fitted]
+    weights[:, fitted] = solve(features, centred, used[:, fitted].astype(np.float32), alpha)
     # The features are centred implicitly, since centring would make sparse ones dense.
     centre = (used[:, fitted] * (features @ weights[:, fitted])).sum(axis=0) / counts[fitted]
     bias = np.full(fitted.shape, np.nan, dtype=np.float32)
@@ -67,28 +70,65 @@ def _fit_together(
     return RidgeFit(weights.sum(axis=1) / models, mean_bias.astype(np.float32), out_of_fold)
 
 
-def _solve(features: Features, targets: np.ndarray, used: np.ndarray, alpha: float) -> np.ndarray:
-    """Conjugate gradients on (XX' + alpha I) a = y, each column centred over its own rows.
+def _solve_for_rows(
+    features: Features, targets: np.ndarray, used: np.ndarray, alpha: float
+) -> np.ndarray:
+    """(XX' + alpha I) a = y. Its steps are cheap, but more rows take more of them."""
 
-    One pass over the features serves every column, and the cost is linear in the rows.
-    """
-    mask = used.astype(np.float32)
-    counts = mask.sum(axis=0)
-    solution = np.zeros_like(targets)
-    residual, direction = targets.copy(), targets.copy()
-    norm = (residual**2).sum(axis=0)
+    def apply(dual: np.ndarray, active: np.ndarray) -> np.ndarray:
+        return _centred(features @ (features.T @ dual), used[:, active]) + alpha * dual
+
+    return np.asarray(features.T @ _conjugate_gradients(apply, targets, lambda residual: residual))
+
+
+def _solve_for_weights(
+    features: Features, targets: np.ndarray, used: np.ndarray, alpha: float
+) -> np.ndarray:
+    """(X'X + alpha I) w = X'y, preconditioned so that more rows take few more steps."""
+
+    def apply(weights: np.ndarray, active: np.ndarray) -> np.ndarray:
+        return features.T @ _centred(features @ weights, used[:, active]) + alpha * weights
+
+    if isinstance(features, np.ndarray):
+        gram, sums = np.zeros((features.shape[1],) * 2), features.sum(axis=0, dtype=np.float64)
+        for rows in np.array_split(features, 1 + len(features) // MANY_ROWS):
+            centred = rows - (sums / len(features)).astype(np.float32)
+            gram += centred.T @ centred
+        inverse = np.linalg.inv(gram + alpha * np.eye(len(gram))).astype(np.float32)
+    else:
+        squares = np.asarray(features.power(2).sum(axis=0))[0]
+        inverse = sparse.diags(1 / (squares + alpha), dtype=np.float32)
+    return _conjugate_gradients(apply, features.T @ targets, lambda residual: inverse @ residual)
+
+
+def _centred(values: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Each column over its own rows, and 0 in the others."""
+    values *= used
+    values -= used * (values.sum(axis=0) / used.sum(axis=0))
+    return values
+
+
+def _conjugate_gradients(
+    apply: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    targets: np.ndarray,
+    precondition: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """For all columns together, so that one pass over the features serves them all."""
+    solution, residual = np.zeros_like(targets), targets.copy()
+    direction = precondition(residual).copy()
+    norm = (residual * direction).sum(axis=0)
     goal = norm * TOLERANCE**2
     for _ in range(MAX_STEPS):
         active = np.flatnonzero(norm > goal)
         if not len(active):
             break
-        d, m = np.ascontiguousarray(direction[:, active]), mask[:, active]
-        product = (features @ (features.T @ d)) * m
-        product += alpha * d - m * (product.sum(axis=0) / counts[active])
+        d = np.ascontiguousarray(direction[:, active])
+        product = apply(d, active)
         step = norm[active] / (d * product).sum(axis=0)
         solution[:, active] += step * d
-        residual[:, active] -= step * product
-        new_norm = (residual[:, active] ** 2).sum(axis=0)
-        direction[:, active] = residual[:, active] + new_norm / norm[active] * d
+        residual[:, active] = left = residual[:, active] - step * product
+        eased = precondition(left)
+        new_norm = (left * eased).sum(axis=0)
+        direction[:, active] = eased + new_norm / norm[active] * d
         norm[active] = new_norm
     return solution

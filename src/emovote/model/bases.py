@@ -1,17 +1,22 @@
 """Base models in an exported model: named by revision, or bundled. Neither may bring code."""
 
+import hashlib
 import json
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import write_json
+from emovote.runtime.files import atomic_folder, write_json
 
 ON_THE_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)@([0-9a-f]{40})")
+OLD_WEIGHTS = "pytorch_model.bin"
 INDEX = "model.safetensors.index.json"
 CONFIGS = (
     "config.json",
@@ -27,46 +32,71 @@ FILES = (
 POINTER = re.compile(r"(_files?|_path|_implementation|auto_map|transformers_weights|init_inputs)$")
 
 
-def bundle(model: str, target: Path) -> None:
+def folder_name(model: str) -> str:
+    """Members with one base model share its copy."""
+    return hashlib.sha256(model.encode()).hexdigest()[:16]
+
+
+def bundle(model: str, target: Path, link: bool = False) -> None:
+    """The files that running the model needs, and no setting that points to another."""
     from emovote.runtime.hub import download
 
-    target.mkdir(parents=True)
-    for path in download(model, FILES).iterdir():
-        if path.name in CONFIGS:
-            config = json.loads(path.read_bytes(), object_hook=_without_pointers)
-            write_json(target / path.name, config)
-        elif _is_expected(path):
-            shutil.copyfile(path, target / path.name)
-    if not list(target.glob("*.safetensors")):
-        raise EmovoteError(
-            f"{model} cannot go into an exported model: its weights are not safetensors. "
-            "Load it in transformers, and name a folder that `save_pretrained` wrote."
-        )
+    with atomic_folder(target) as draft:
+        for path in download(model, FILES).iterdir():
+            if path.name in CONFIGS:
+                config = json.loads(path.read_bytes(), object_hook=_without_pointers)
+                write_json(draft / path.name, config)
+            elif _is_expected(path):
+                _copy(path, draft / path.name, link)
+        if not list(draft.glob("*.safetensors")):
+            _convert(download(model, (OLD_WEIGHTS,)) / OLD_WEIGHTS, draft / "model.safetensors")
 
 
-def checked_base(model: str, bundled: Path) -> str:
-    """The name to load: the `bundled` folder if there is one, or else a revision on the Hub."""
-    if bundled.is_dir():
-        for path in bundled.iterdir():
-            if not path.name.startswith(".") and not _is_expected(path):
-                raise EmovoteError(f"{path} does not belong in a bundled base model.")
-            if path.name in (*CONFIGS, INDEX):
-                for key in _pointers(json.loads(path.read_bytes())):
-                    raise EmovoteError(f"{path} points outside the model's folder, with {key!r}.")
-        return str(bundled.resolve())
-    named = ON_THE_HUB.fullmatch(model)
-    if not named or Path(named[1]).exists() or Path(model).exists():
-        raise EmovoteError(
-            f"the base model {model!r} is neither in {bundled} nor a revision on the Hub, "
-            "or a file here has its name."
-        )
-    from emovote.runtime.hub import local_folder
+def checked_base(model: str, bundles: Path) -> str:
+    """The folder to load: the one in `bundles`, or else a revision on the Hub, made like one."""
+    folder = bundles / folder_name(model)
+    if not folder.is_dir():
+        named = ON_THE_HUB.fullmatch(model)
+        if not named or Path(named[1]).exists() or Path(model).exists():
+            raise EmovoteError(
+                f"the base model {model!r} is neither in {bundles} nor a revision on the Hub, "
+                "or a file here has its name."
+            )
+        from huggingface_hub import cached_assets_path
 
-    config = json.loads((local_folder(model) / "config.json").read_bytes())
-    for key in _pointers(config):
-        if "/" in str(config.get(key)) and key.endswith("_implementation"):
-            raise EmovoteError(f"the base model {model} would fetch code, with {key!r}.")
-    return model
+        folder = cached_assets_path("emovote") / folder_name(model)
+        with FileLock(f"{folder}.lock"):
+            if not folder.is_dir():
+                bundle(model, folder, link=True)
+    for path in folder.iterdir():
+        if not path.name.startswith(".") and not _is_expected(path):
+            raise EmovoteError(f"{path} does not belong in a base model.")
+        if path.name in (*CONFIGS, INDEX):
+            for key in _pointers(json.loads(path.read_bytes())):
+                raise EmovoteError(f"{path} points outside the model's folder, with {key!r}.")
+        if path.name == "tokenizer.json":
+            own = json.loads(path.read_bytes())["model"]
+            if isinstance(own.get("vocab"), str) or isinstance(own.get("merges"), str):
+                raise EmovoteError(f"{path} points outside the model's folder, for its vocabulary.")
+    return str(folder.resolve())
+
+
+def _copy(path: Path, target: Path, link: bool) -> None:
+    if link:
+        with suppress(OSError):  # another disk, or one without links
+            return target.hardlink_to(path.resolve())
+    shutil.copyfile(path, target)
+
+
+def _convert(pickled: Path, target: Path) -> None:
+    import safetensors.torch
+    import torch
+
+    if not pickled.exists():
+        raise EmovoteError(f"{pickled.parent} has neither safetensors nor one {OLD_WEIGHTS}.")
+    weights = torch.load(pickled, "cpu", weights_only=True)  # which runs nothing
+    unshared = {name: tensor.contiguous().clone() for name, tensor in weights.items()}
+    safetensors.torch.save_file(unshared, target, {"format": "pt"})
 
 
 def _is_expected(path: Path) -> bool:

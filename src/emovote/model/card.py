@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from emovote.members.contract import base_model
+from emovote.model.bases import folder_name
 from emovote.model.manifest import Manifest
 from emovote.prompting.findings import POOL
 from emovote.reporting.tables import METRIC_NAME, by_language, escape, markdown_table
@@ -49,8 +50,13 @@ def _describe(folder: Path, name: str, kind: str) -> str:
     settings = json.loads((member / "member.json").read_bytes())["settings"]
     line = f"- `{name}`, of the kind `{kind}`."
     if holder := base_model(settings):
-        where = "bundled here" if (folder / "bases" / name).is_dir() else "downloaded at first use"
+        bundled = (folder / "bases" / folder_name(holder["model"])).is_dir()
+        where = "bundled here" if bundled else "downloaded at first use"
         line += f" Its base model is {escape(holder['model'])}, {where}."
+    if kind == "embedding":
+        line += (
+            " It holds training texts' embeddings, so one can test whether a text is among them."
+        )
     if api := settings.get("api"):
         line += (
             f" **It sends every text to {escape(api['address'])}** ({escape(api['model'])}), and "

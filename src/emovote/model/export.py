@@ -106,10 +106,12 @@ def _copy_member(folder: Path, name: str, bundle: bool) -> dict:
     )
     description: dict = json.loads((target / "member.json").read_bytes())
     if holder := base_model(description["settings"]):
-        on_the_hub = bases.ON_THE_HUB.fullmatch(holder["model"])
-        if bundle or not on_the_hub:  # nobody else has this machine's folders
-            bases.bundle(holder["model"], folder / "bases" / name)
-        if not on_the_hub:  # and their paths are nobody else's business
-            holder["model"] = Path(holder["model"]).name
+        model = holder["model"]
+        if not bases.ON_THE_HUB.fullmatch(model):
+            # Nobody else has this machine's folders, and their paths are nobody else's business.
+            holder["model"], bundle = Path(model).name, True
             write_json(target / "member.json", description)
+        copy = folder / "bases" / bases.folder_name(holder["model"])
+        if bundle and not copy.exists():
+            bases.bundle(model, copy)
     return description

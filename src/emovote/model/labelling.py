@@ -54,8 +54,15 @@ class Labelling:
             if len(as_text(cells[request.text_column])) > MAX_TEXT_CHARACTERS:
                 limit = f"{MAX_TEXT_CHARACTERS:,}"
                 raise EmovoteError(f"{table.where(number)}: the text has over {limit} characters.")
+            if isinstance(cells[request.text_column], dict):
+                raise EmovoteError(
+                    f"{table.where(number)}: the text is an object. Save one row a line."
+                )
             self.survey.add(number, cells)
-        kept = table.schema or zip(table.header, self.survey.arrow_types(), strict=True)
+        header = table.header
+        if format_ in ("jsonl", "parquet"):  # where every column needs a name
+            header = [name or f"column_{number}" for number, name in enumerate(header, 1)]
+        kept = table.schema or zip(header, self.survey.arrow_types(), strict=True)
         self.schema = pa.schema([*kept, *added], table.schema.metadata if table.schema else None)
         writing.check_fits(format_, self.schema.names, self.survey)
         self.counts: Counter[str] = Counter()

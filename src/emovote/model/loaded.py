@@ -27,6 +27,7 @@ CHUNK_TEXTS = 4096
 EXACT = 1e-3
 # The mean difference that is allowed a pretrained model, which may run in another precision.
 ROUNDED = 0.02
+DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Model:
     ) -> None:
         self.folder = Path(folder).expanduser()
         self.manifest = manifest = read_manifest(self.folder)
+        if spending_cap is not None and not 0 <= spending_cap < float("inf"):
+            raise EmovoteError(f"the spending cap is {spending_cap}, but should be 0 or more.")
         limits = Limits() if spending_cap is None else Limits(spending_cap=spending_cap)
         self._lock = threading.Lock()  # a member's folds take turns in one network
         try:
@@ -60,7 +63,7 @@ class Model:
             self._ensembles = {str(t): Ensemble(self.folder, manifest, t) for t in manifest.tracks}
             with quiet():
                 self._check_probes()
-        except (SafetensorError, YAMLError, ValueError, LookupError, TypeError) as error:
+        except DAMAGE as error:
             raise EmovoteError(
                 f"cannot load {self.folder}: it is damaged, or was made by other code ({error})."
             ) from error
@@ -75,7 +78,7 @@ class Model:
     def labels(self, track: str | None = None, language: str | None = None) -> list[str]:
         """Those of the language if the model knows it, or else those of any of its languages."""
         by_language = self._ensembles[self.track(track)].entry.labels
-        own = by_language.get(language_code(language or ""))
+        own = by_language.get(self._known(language or "", track))
         return sorted(own or {name for names in by_language.values() for name in names})
 
     def track(self, given: str | None) -> str:
@@ -147,17 +150,19 @@ class Model:
         self, texts: np.ndarray, languages: Sequence[Any], track: str
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each text's language among the model's, and whether that is a guess."""
-        known = self._ensembles[track].entry.labels
         names = [clean_text(name) for name in languages]
-        code_of = {name: language_code(name) for name in set(names)}
-        codes = np.array([code_of[name] for name in names], dtype=object)
-        guessed = np.array([code not in known for code in codes], dtype=bool)
-        # A language that the model never saw is not to lose a label that its neighbour lacks.
-        fullest = [n for n, own in known.items() if len(own) == max(map(len, known.values()))]
-        for rows, choices in ((codes == "", list(known)), (guessed & (codes != ""), fullest)):
-            if rows.any():
-                codes[rows] = self._identifier.closest(texts[rows], sorted(choices))
+        known = {name: self._known(name, track) for name in set(names)}
+        codes = np.array([known[name] for name in names], dtype=object)
+        if (guessed := codes == "").any():
+            codes[guessed] = self._identifier.closest(texts[guessed], self.languages(track))
         return codes, guessed
+
+    def _known(self, language: str, track: str | None) -> str:
+        """The model's own spelling of a language, or nothing."""
+        same = [
+            own for own in self.languages(track) if language_code(own) == language_code(language)
+        ]
+        return same[0] if same else ""
 
     def _check_probes(self) -> None:
         texts = np.array(self.manifest.probe_texts, dtype=object)

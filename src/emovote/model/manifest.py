@@ -6,7 +6,7 @@ stackers/<track>-<name>.safetensors
 votes/<track>.safetensors        by language: the voters' weights, and the cut points
 languages.safetensors            for telling a text's language
 probes.safetensors               what all of those made of the probe texts
-bases/<member>/                  a bundled base model
+bases/<hash of its name>/        a bundled base model
 README.md                        the model card
 """
 

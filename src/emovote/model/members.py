@@ -30,7 +30,7 @@ def load_member(
     own = folder / "members" / name
     settings = json.loads((own / "member.json").read_bytes())["settings"]
     if holder := base_model(settings):
-        holder["model"] = checked_base(holder["model"], folder / "bases" / name)
+        holder["model"] = checked_base(holder["model"], folder / "bases")
     if api := settings.get("api"):
         allowed = {address.rstrip("/"): variable for address, variable in allowed_apis.items()}
         if api["address"].rstrip("/") not in allowed:

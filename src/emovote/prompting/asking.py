@@ -120,5 +120,7 @@ def _forms(emotions: dict[str, tuple[str, ...]], graded: bool, transfer: bool) -
 def _levels(example: Example, form: Form) -> tuple[int, ...] | None:
     """The example's answer to a question of this form, if it has all those labels."""
     emotions, highest = form
-    labels = example.labels.get("a" if highest == 1 else "b", {})
-    return tuple(labels[e] for e in emotions) if labels.keys() >= set(emotions) else None
+    labels = example.labels.get("b", {}) | (example.labels.get("a", {}) if highest == 1 else {})
+    return (
+        tuple(min(labels[e], highest) for e in emotions) if labels.keys() >= set(emotions) else None
+    )

@@ -14,8 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import from_workspace
+from emovote.runtime.progress import note
 
 FORMAT = 1
 WAIT_SECONDS = 60  # for another process's write
@@ -30,15 +33,14 @@ def key_of(request: object) -> bytes:
 
 
 class ReplyCache:
-    """Threads may share it. With no path it lasts as long as this object."""
+    """Threads may share it."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
         with self._explained():
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path or "", WAIT_SECONDS, check_same_thread=False)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(path, WAIT_SECONDS, check_same_thread=False)
             if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise EmovoteError(f"{path} was written by a newer emovote. Upgrade to read it.")
             self._db.executescript(
@@ -57,6 +59,20 @@ class ReplyCache:
         rows = [(key, json.dumps(reply)) for key, reply in replies.items()]
         with self._explained(), self._db:
             self._db.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+
+    @contextmanager
+    def alone(self, asking: object) -> Iterator[None]:
+        """One process at a time asks a model, or two experiments would pay for the same replies."""
+        lock = FileLock(f"{self.path}-{key_of(asking).hex()[:12]}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            note("Waiting for another run that is asking the same model.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def require_writable(self) -> None:
         """Really write, before paying for a reply: only that shows a full or read-only disk."""

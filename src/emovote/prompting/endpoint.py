@@ -47,7 +47,7 @@ class Endpoint(Settings):
             raise ValueError("key_variable is a name such as MY_API_KEY, or none; never the key")
         owner = KEY_OWNERS.get(self.key_variable or "")
         at_owner = f".{self.host}".endswith(f".{owner}") and self.address.startswith("https:")
-        if owner and not at_owner and self.host not in LOOPBACK:
+        if owner and not at_owner:
             raise ValueError(
                 f"{self.key_variable} goes to https://{owner} only. "
                 f"For {self.host}, name another key_variable, or none"

@@ -1,7 +1,6 @@
 """What a prompted member knows of the training data: a few examples, and each language's labels."""
 
 import numpy as np
-from pydantic import Field
 
 from emovote.runtime.params import Settings
 
@@ -18,17 +17,22 @@ class Pool(Settings):
     seed: int
     emotions: dict[str, dict[str, tuple[str, ...]]]  # by language and track
     mean_intensity: dict[str, float]  # where the emotion is present
-    examples: list[Example] = Field(repr=False)
+    examples: list[Example]
+
+    def fullest(self) -> list[int]:
+        """The examples that answer the most questions, for prompts, which serve every language."""
+        sizes = [sum(map(len, example.labels.values())) for example in self.examples]
+        return list(np.flatnonzero(np.array(sizes) == max(sizes, default=0)).tolist())
 
 
 def divide_pool(
     languages: np.ndarray, in_pool: np.ndarray, examples: int, validation: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows to show (up to `examples` a language), and others to validate on (languages in turn)."""
-    rng = np.random.default_rng(seed)
     shown: list[int] = []
     turns: list[tuple[int, int]] = []
     for language in np.unique(languages):
+        rng = np.random.default_rng(seed)  # anew, so that another language changes nothing here
         own = rng.permutation(np.flatnonzero(in_pool & (languages == language)))
         count = min(examples, (len(own) + 1) // 3)
         shown += own[:count].tolist()

@@ -17,13 +17,14 @@ def plain_reply(reply: str) -> str:
     return _FENCE.sub("", after_thoughts.strip()).strip()
 
 
-def read_levels(reply: str, question: Question) -> tuple[int, ...] | None:
+def read_levels(reply: str, question: Question, cut_short: bool = False) -> tuple[int, ...] | None:
     """Each emotion's level, from the one answer in the reply."""
     reply = plain_reply(reply)
     answers = set()
     for pairs, whole in _objects(reply):
-        # Among other words, an object may be a quotation of the text.
-        if (whole or "{" not in question.text) and (levels := _levels(pairs, question)):
+        # Among other words, an object may be a quotation of the text, or an unfinished thought.
+        doubtful = not whole and (cut_short or "{" in question.text)
+        if not doubtful and (levels := _levels(pairs, question)):
             answers.add(levels)
     return answers.pop() if len(answers) == 1 else None
 

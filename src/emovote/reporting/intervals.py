@@ -1,5 +1,11 @@
-"""95% intervals, by resampling each language's rows. All systems share the resamples."""
+"""95% intervals, from random weights on each language's rows, which all systems share.
 
+Scores get a Bayesian bootstrap, since drawing rows again would often lose a rare label's few
+positives, score that label 0, and put the whole interval too low. The vote's gain gets rows drawn
+again (Poisson weights), or a single row in its favour would make it real.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,35 +15,32 @@ from emovote.data.outputs import VOTE
 from emovote.data.tables import values
 
 RESAMPLES = 1000
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 1024
 MEAN = "*"  # in the place of a language
 
 
 def resampled_scores(
-    track: str, gold: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    track: str, gold: np.ndarray, labels: np.ndarray, draw: Callable[..., np.ndarray]
 ) -> np.ndarray:
     """The metric of each system's `labels`: (1 + resamples, systems), first on the rows as given.
 
     Both metrics are made of sums over rows, so a resample is one row of a matrix product.
     """
-    rows = len(gold)
-    times = np.ones((1 + RESAMPLES, rows), dtype=np.uint8)
-    for resample in times[1:]:
-        resample[:] = np.bincount(rng.integers(rows, size=rows), minlength=rows)
     total: Any = 0
-    for start in range(0, rows, ROWS_AT_ONCE):
+    for start in range(0, len(gold), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)
         known = ~np.isnan(gold[part] + labels[:, part])
         x, y = np.where(known, gold[part], 0), np.where(known, labels[:, part], 0)
         terms = np.stack([known, x, y, x * y, *([x * x, y * y] if track == "b" else [])])
-        sums = np.tensordot(times[:, part].astype(np.float32), terms.astype(np.float32), (1, 2))
-        total = total + sums.astype(np.float64)
+        weights = np.insert(draw(size=(known.shape[1], RESAMPLES)), 0, 1, axis=1)
+        total = total + np.tensordot(weights, terms, (0, 2))
     n, x, y, xy, *squares = np.moveaxis(total, 1, 0)
     if track == "a":
-        scores = 2 * xy / np.maximum(x + y, 1)
+        scores = 2 * xy / np.where(x + y > 0, x + y, np.inf)
     else:
-        spread = np.sqrt((n * squares[0] - x * x) * (n * squares[1] - y * y))
-        scores = (n * xy - x * y) / np.where(spread > 0, spread, np.inf)
+        spreads = np.stack([n * squares[0] - x * x, n * squares[1] - y * y])
+        varies = (spreads > 1e-11 * n * n).all(axis=0)  # by more than rounding
+        scores = (n * xy - x * y) / np.sqrt(np.where(varies, spreads.prod(axis=0), np.inf))
     scored = (n > 0).sum(axis=-1)
     return scores.sum(axis=-1) / np.where(scored, scored, np.nan)
 
@@ -57,12 +60,15 @@ def bootstrap(
         truth = values(rows, track, emotions[str(language)])
         given = values(own, track, emotions[str(language)]).reshape(len(systems), *truth.shape)
         if (labelled := ~np.isnan(truth).all(axis=1)).any():
-            scores = resampled_scores(track, truth[labelled], given[:, labelled], rng)
+            truth, given = truth[labelled], given[:, labelled]
+            scores = resampled_scores(track, truth, given, rng.exponential)
+            pair = given[[systems.index(VOTE), systems.index(best_member)]]
+            vote, member = resampled_scores(track, truth, pair, rng.poisson).T
             draws[language] = pd.DataFrame(scores, columns=systems)
+            draws[language][f"{VOTE} over {best_member}"] = vote - member
     if not draws:
         return pd.DataFrame()
     table = pd.concat(draws)
-    table[f"{VOTE} over {best_member}"] = table[VOTE] - table[best_member]
     means = table.groupby(level=1).mean()  # over the languages that a system serves
     series = {(system, MEAN): means[system] for system in means}
     series |= {(VOTE, str(language)): own[VOTE] for language, own in draws.items()}

@@ -49,7 +49,9 @@ class TrackResults:
 
     def gain(self) -> dict[Any, Any]:
         (name,) = [system for system in self.means().index if system.startswith(f"{VOTE} over ")]
-        return self.means().loc[name].to_dict() | {"member": name.split()[-1]}
+        member = name.split()[-1]
+        served = self.scores["language"][self.scores["system"] == member].nunique()
+        return self.means().loc[name].to_dict() | {"member": member, "languages": served}
 
     def systems(self) -> list[dict]:
         """Best on dev first."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from emovote.data import outputs, tables
-from emovote.data.source import SOURCES
+from emovote.data.source import SOURCES, DataSettings
 from emovote.ensemble.roster import Roster, member_names
 from emovote.reporting.mistakes import worst_mistakes
 from emovote.reporting.page import render, track_results
@@ -19,12 +19,13 @@ from emovote.runtime.params import Params
 def main() -> None:
     params, splits = Params(), tables.read_splits()
     run, names = params.get("run", Roster), list(tables.read_emotions())
-    published = SOURCES / params.get("data.source", str) / "published.csv"
+    data = params.get("data", DataSettings)
+    published = SOURCES / data.source / "published.csv"
     tracks = track_results(
         outputs.read_metrics("scores"),
         outputs.read_metrics("intervals"),
         json.loads((outputs.METRICS / "summary.json").read_bytes()),
-        pd.read_csv(published) if published.exists() else None,
+        pd.read_csv(published) if published.exists() and not data.table else None,
     )
     page = render(
         "report.html",
@@ -63,5 +64,5 @@ def _commands(run: Roster, tracks: list[str]) -> list[str]:
         *(f"{stage} {member}" for member in members for stage in ("train", "infer")),
         *(f"stack {stacker} {track}" for stacker in run.stackers for track in tracks),
         *(f"vote {track}" for track in tracks),
-        *("evaluate", "learn_languages", "export"),
+        *("evaluate", "learn_languages", "export", "submit"),
     ]

@@ -2,10 +2,13 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import chardet
 
@@ -25,6 +28,7 @@ DELIMITERS = NO_DELIMITER + ",;\t|"
 # Plain ASCII such as `a+b-` can pass for these, and nobody saves a table in them.
 NEVER_ENCODINGS = ("utf-7", "hz")
 BLOCK_BYTES = 2**20
+_SWALLOWED_ROW = re.compile(r"\n[^\t\n]+\t")
 
 
 class TextFile:
@@ -38,6 +42,12 @@ class TextFile:
             self.encoding = codecs.lookup(found["encoding"] or "").name
         except LookupError:
             raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.") from None
+        # One stray byte makes UTF-8 pass for a code page, which would garble every accent.
+        as_utf8 = block.decode(errors="replace")
+        broken, whole = as_utf8.count("\ufffd"), len(re.findall(r"[^\0-\x7f\ufffd]", as_utf8))
+        if whole > 4 * broken > 0 and not self.encoding.startswith("utf"):
+            line = as_utf8.partition("\ufffd")[0][-40:].rpartition("\n")[2]
+            raise EmovoteError(f"{name} is UTF-8 but for a broken character after {line!r}.")
 
     def lines(self) -> Iterator[str]:
         with self.path.open(encoding=self.encoding, newline="") as file:
@@ -59,46 +69,65 @@ def open_lines(path: Path, name: str) -> Table:
     return Table(name, ["text"], rows, "line")
 
 
-def open_delimited(path: Path, name: str, text_names: Sequence[str]) -> Table:
+class Layout(NamedTuple):
+    """How a file reads with one delimiter."""
+
+    sureness: int  # of its header
+    even: bool  # whether most rows are as wide as that
+    delimiter: str
+    header: Row
+
+
+def find_layout(file: TextFile, text_names: Sequence[str]) -> Layout | None:
     csv.field_size_limit(MAX_TEXT_CHARACTERS)
-    file = TextFile(path, name)
-    top = list(islice(file.lines(), HEAD_ROWS))
-    guesses = []
+    top, layouts = list(islice(file.lines(), HEAD_ROWS)), []
     for delimiter in DELIMITERS:
-        head = list(_parse(top, name, delimiter, skipinitialspace=True))
+        head: list[Row] = []
+        with suppress(EmovoteError):  # it is reported once the delimiter is known
+            head.extend(_parse(top, file.name, delimiter, skipinitialspace=True))
         place, sureness = find_header(head, text_names)
         if sureness >= 0:
-            width = len(head[place][1])
-            even = sum(len(cells) == width for _, cells in head[place:]) / len(head[place:])
-            guesses.append(((sureness, even > 0.5, width), delimiter, head[place]))
-    if not guesses:
+            widths = [len(cells) for _, cells in head[place + 1 :] if cells]
+            even = widths.count(len(head[place][1])) * 2 >= len(widths)
+            layouts.append(Layout(sureness, even, delimiter, head[place]))
+    return max(
+        layouts, key=lambda own: (own.sureness + 1.5 * own.even, len(own.header[1])), default=None
+    )
+
+
+def open_delimited(path: Path, name: str, text_names: Sequence[str]) -> Table:
+    file = TextFile(path, name)
+    if not (layout := find_layout(file, text_names)):
         raise EmovoteError(f"{name} has no header and no rows.")
-    _, delimiter, header = max(guesses, key=lambda guess: guess[0])
-    start, width = header[0], len(header[1])
-    names = [column_name(cell) for cell in header[1]]
+    delimiter, (start, header) = layout.delimiter, layout.header
+    width, names = len(header), [column_name(cell) for cell in header]
     least = 1 + next((names.index(own) for own in text_names if own in names), 0)
 
     def lines() -> Iterator[str]:
         return islice(file.lines(), start - 1, None)
 
-    spaced = f"{delimiter} " in top[start - 1]
+    spaced = f"{delimiter} " in next(lines())
     parse = partial(_parse, name=name, delimiter=delimiter, strict=True, skipinitialspace=spaced)
     # Most TSV has no quoting, so a text may start with a quote that it never closes.
     by_line = delimiter == "\t" and all(
-        line.count("\t") == width - 1 for line in lines() if line.strip()
+        line.rstrip().count("\t") < width <= line.count("\t") + 1
+        for line in lines()
+        if line.strip()
     )
 
     def rows() -> Iterator[Row]:
         parsed = _split_tabs(lines(), start) if by_line else parse(lines(), first=start)
-        for number, cells in below_header(parsed, header):
+        for number, cells in below_header(parsed, layout.header):
             if len(cells) < least or any(cell.strip() for cell in cells[width:]):
                 raise EmovoteError(
                     f"{name}, line {number}: {len(cells)} cells under a header of {width}. "
                     f"A text that holds {delimiter!r} or a line break needs double quotes."
                 )
+            if delimiter == "\t" and any(cell and _SWALLOWED_ROW.search(cell) for cell in cells):
+                raise EmovoteError(f"{name}, line {number}: a double quote takes in the next rows.")
             yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
 
-    return Table(name, header[1], rows, "line")
+    return Table(name, header, rows, "line", delimiter=delimiter, encoding=file.encoding)
 
 
 def _parse(

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -31,6 +32,8 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # each call reads from the start
     unit: str = "row"
     schema: Any = None  # a Parquet file's
+    delimiter: str = ""  # a delimited file's, and its encoding
+    encoding: str = "utf-8"
 
     @property
     def columns(self) -> list[str]:
@@ -78,38 +81,48 @@ def find_header(head: list[Row], text_names: Sequence[str]) -> tuple[int, int]:
     """The header's place among the first rows, and how sure that is: above 1 it names the text."""
     rows = [[column_name(cell) for cell in cells] for _, cells in head]
     filled = [sum(map(bool, row)) for row in rows]
+    for place, (row, below) in enumerate(pairwise(rows)):
+        # pandas saves its row numbers under no name.
+        filled[place] += bool(filled[place] and below and not row[0] and below[0].isdigit())
     places = [place for place in range(min(len(rows), MAX_TITLE_ROWS + 1)) if filled[place]]
-    # A name such as "tweet" may also be a title, or a value in a column of kinds.
-    cells = Counter(cell for row in set(map(tuple, rows)) for cell in enumerate(row))
-    for least, sureness in ((2, 3), (1, 2)):
-        named = [
-            place
-            for place in places
-            for cell in enumerate(rows[place])
-            if cell[1] in text_names
-            and filled[place] >= least
-            and (
-                cell[1] == text_names[0]
-                or (cells[cell] == 1 and filled[place] > max(filled[:place], default=0))
-            )
-        ]
-        if named:
-            return max(named, key=lambda place: filled[place]), sureness
     if not places:
         return 0, -1
+    cells = Counter(cell for row in set(map(tuple, rows)) for cell in enumerate(row))
+
+    def names_the_text(place: int) -> bool:
+        """A name such as "tweet" may also be a title, or a value in a column of kinds."""
+        row = rows[place]
+        found = [cell for cell in enumerate(row) if cell[1] in text_names]
+        once = [name for column, name in found if cells[column, name] == 1]
+        wider = filled[place] > max(filled[:place], default=0)
+        like_names = all(name.count(" ") < 2 and not name.isdigit() for name in row)
+        return (
+            bool(found and place == places[0])
+            or bool(once and wider)
+            or (text_names[0] in once and like_names)
+        )
+
+    if named := list(filter(names_the_text, places)):
+        place = max(named, key=lambda place: filled[place])
+        return place, 3 if filled[place] > 1 else 2
     usual = statistics.median_low(filter(None, filled))
     place = next((place for place in places if filled[place] >= usual), places[0])
     return place, int(filled[place] > 1)
 
 
 def below_header(rows: Iterator[Row], header: Row) -> Iterator[Row]:
-    """Without empty rows or repeats of the header. In one column, an empty cell is a text."""
-    names = [column_name(cell) for cell in header[1]]
-    last = max(place for place, name in enumerate(names) if name)
-    alone = sum(map(bool, names)) == 1
+    """Without repeats of the header, blank lines, or empty rows at the end.
+
+    Other empty rows stay, so that labels line up with the user's sheet. In a single column, so
+    does a blank line, which is how an empty cell is saved.
+    """
+    empty: list[int] = []
     for number, cells in rows:
-        if number <= header[0] or not cells:
+        if number <= header[0] or (cells == header[1] and len(cells) > 1):
             continue
-        repeat = cells[last : last + 1] == header[1][last : last + 1] and cells == header[1]
-        if alone or (any(as_text(cell).strip() for cell in cells) and not repeat):
+        if any(as_text(cell).strip() for cell in cells):
+            yield from ((own, [None] * len(header[1])) for own in empty)
+            empty.clear()
             yield number, cells
+        elif len(header[1]) == 1 or len(cells) > 1:
+            empty.append(number)

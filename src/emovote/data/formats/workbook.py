@@ -28,10 +28,12 @@ def open_workbook(path: Path, name: str, text_names: Sequence[str], sheet: str) 
 
     heads = {title: list(islice(_rows(own), HEAD_ROWS)) for title, own in sheets.items()}
     found = {title: find_header(head, text_names) for title, head in heads.items()}
-    surest = max((sureness for _, sureness in found.values()), default=-1)
-    if surest < 0:
+    # Instructions have one column, and a list of the labels has few rows.
+    tables = [t for t in found if found[t][1] > 0] or [t for t in found if found[t][1] == 0]
+    if not tables:
         raise EmovoteError(f"{name} has no header and no rows.")
-    title, *others = [title for title, (_, sureness) in found.items() if sureness == surest]
+    tallest = max(sheets[title].height for title in tables)
+    title, *others = [title for title in tables if sheets[title].height * 5 >= tallest]
     if others:
         choices = ", ".join([title, *others])
         raise EmovoteError(f"{name} has a table in each of {choices}. Choose one with --sheet.")

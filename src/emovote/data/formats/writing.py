@@ -13,7 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from emovote.data.formats.table import as_text
+from emovote.data.formats.table import Table, as_text
 from emovote.runtime.errors import EmovoteError
 
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "xlsx", "parquet")
@@ -25,9 +25,11 @@ EXCEL_DATES = {
     datetime.time: "hh:mm:ss",
 }
 PARQUET_ROWS = 16_384
+LARGE = type("LARGE", (), {})  # stands for an int that a float would round
 ARROW_TYPES: dict[frozenset[type], Any] = {
     frozenset([bool]): pa.bool_(),
     frozenset([int]): pa.int64(),
+    frozenset([int, LARGE]): pa.int64(),
     frozenset([float]): pa.float64(),
     frozenset([int, float]): pa.float64(),
     frozenset([datetime.date]): pa.date32(),
@@ -49,7 +51,9 @@ class Survey:
         self.rows += 1
         for types, cell in zip(self.types, cells, strict=True):
             if cell is not None:
-                types.add(str if type(cell) is int and abs(cell) >= 2**63 else type(cell))
+                types.add(type(cell))
+                if type(cell) is int and abs(cell) > 2**53:
+                    types.add(LARGE if abs(cell) < 2**63 else str)
                 if not self.too_long_for_excel and len(as_text(cell)) > EXCEL_CHARACTERS:
                     self.too_long_for_excel = number
 
@@ -72,14 +76,15 @@ def check_fits(format_: str, header: list[str], survey: Survey) -> None:
         raise EmovoteError(f"the result cannot be .{format_}: {problem}. Write a .csv instead.")
 
 
-def write_stream(file: IO[str], format_: str, header: list[str], rows: Rows) -> None:
+def write_stream(file: IO[str], format_: str, header: list[str], rows: Rows, like: Table) -> None:
     if format_ == "jsonl":
         for cells in rows:
             plain = [None if cell != cell else cell for cell in cells]  # JSON has no NaN
             record = dict(zip(header, plain, strict=True))
             file.write(json.dumps(record, ensure_ascii=False, default=as_text) + "\n")
         return
-    writer = csv.writer(file, delimiter="\t" if format_ == "tsv" else ",", lineterminator="\n")
+    delimiter = "\t" if format_ == "tsv" else ";" if like.delimiter == ";" else ","
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     # With this line ending, csv would leave a lone carriage return unquoted.
     quoting = csv.writer(file, writer.dialect, quoting=csv.QUOTE_ALL)
     writer.writerow(header)
@@ -88,14 +93,18 @@ def write_stream(file: IO[str], format_: str, header: list[str], rows: Rows) -> 
         (quoting if "\r" in "".join(texts) else writer).writerow(texts)
 
 
-def write_file(path: Path, format_: str, schema: pa.Schema, rows: Rows) -> None:
+def write_file(path: Path, format_: str, schema: pa.Schema, rows: Rows, like: Table) -> None:
+    """A CSV is to open in the spreadsheet that saved the table that it is `like`."""
     if format_ == "xlsx":
         _write_workbook(path, schema.names, rows)
     elif format_ == "parquet":
         _write_parquet(path, schema, rows)
     else:
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            write_stream(file, format_, schema.names, rows)
+        marked = format_ != "jsonl" and like.encoding not in ("utf-8", "ascii")
+        with path.open(
+            "w", encoding="utf-8-sig" if marked else "utf-8", errors="backslashreplace", newline=""
+        ) as file:
+            write_stream(file, format_, schema.names, rows, like)
 
 
 def _write_workbook(path: Path, header: list[str], rows: Rows) -> None:

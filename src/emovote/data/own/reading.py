@@ -1,8 +1,5 @@
 """A user's table as rows for `split`, by the meanings in `data.table`."""
 
-import ast
-import re
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +9,7 @@ from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import Table, column_name
 from emovote.data.own.layout import SPLIT_WORDS, TableSettings, language_code, table_files
+from emovote.data.own.names import listed_names
 from emovote.runtime.errors import EmovoteError
 
 CORRECTION = " Mend the cell, or correct --labels (data.table in params.yaml)."
@@ -35,19 +33,6 @@ def read_table(folder: Path, settings: TableSettings) -> tuple[pd.DataFrame, pd.
     return rows, values
 
 
-def listed_names(cell: str) -> set[str] | None:
-    """The labels in a cell such as `joy, anger` or `['joy']`. None if it is blank, so unknown."""
-    if cell.lower() in labels.BLANK_WORDS:
-        return None
-    names = [part.strip("[]'\" ") for part in re.split(r"[,;|\n]", cell)]
-    if re.fullmatch(r"""\[["'].*["']\]""", cell) and not re.search(r"""["'] ["']""", cell):
-        with suppress(ValueError, SyntaxError):
-            names = list(ast.literal_eval(cell))
-    else:
-        names = [own for name in names for own in re.split("' '", name)]  # as numpy prints a list
-    return {re.sub(r"^(\d+)\.0$", r"\1", column_name(name)) for name in names} - {"", "none"}
-
-
 def _read_file(
     table: Table, split: str, settings: TableSettings
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -68,6 +53,7 @@ def _read_file(
     names = list(dict.fromkeys(map(column_name, settings.labels)))
     needed = [column_name(settings.label_names)] if settings.label_names else names
     if split == "test" and not set(needed) & set(cells):
+        print(f"{table.name} has no {', '.join(needed)}, so it is predicted but not scored.")
         return rows, pd.DataFrame(np.nan, index=cells.index, columns=names, dtype=np.float32)
     if settings.label_names:
         return rows, _from_names(column(settings.label_names), names, settings.ignored, table)
@@ -94,9 +80,10 @@ def _from_names(
     cells: pd.Series, names: list[str], ignored: list[str], table: Table
 ) -> pd.DataFrame:
     position, distinct = cells.factorize()
+    in_cell = listed_names(cells, table)
     values = np.full((len(distinct), len(names)), np.nan, dtype=np.float32)
     for row, cell in enumerate(distinct):
-        if (listed := listed_names(cell)) is None:
+        if (listed := in_cell[cell]) is None:
             continue
         for name in sorted(listed.difference(names, map(column_name, ignored))):
             raise EmovoteError(

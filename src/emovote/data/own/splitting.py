@@ -74,8 +74,9 @@ def _merge_small_languages(rows: pd.DataFrame, usable: pd.Series, folds: int) ->
             f"the data has {train} labelled texts for train and {dev} for dev, but needs "
             f"{least[0]} and {least[1]}. About 100 rows in all are enough."
         )
-    largest = counts["train"].sort_index().idxmax()
-    small = [name for name in counts.index[(counts < least).any(axis=1)] if name != largest]
+    too_few = (counts < least).any(axis=1)
+    largest = counts["train"][~too_few | too_few.all()].sort_index().idxmax()
+    small = [name for name in counts.index[too_few] if name != largest]
     if small:
         print(f"Too few rows for models of their own, so they join {largest}: {', '.join(small)}.")
     return rows["language"].where(~rows["language"].isin(small), largest)
