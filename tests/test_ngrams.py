@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from emovote.members.ngrams import character_ngrams, word_ngrams
+from emovote.members.ngrams import character_ngrams, fold, word_ngrams
 
 TEXTS = st.lists(st.text("abü字 \n", max_size=20), max_size=5).map(lambda own: [*own, "ab ü", ""])
 
@@ -27,3 +27,7 @@ def test_unknown_ngrams_and_empty_texts_count_for_nothing():
     known = np.unique(character_ngrams(["ab"], 2).hashes)
     assert character_ngrams(["", "b", "z"], 2).counts(known).sum(axis=1).T.tolist() == [[0, 4, 2]]
     assert word_ngrams([""], 2).counts(known).nnz == 0
+
+
+def test_case_width_and_curled_punctuation_do_not_matter():
+    assert fold(["“Ｉ can’t” – ß"]) == ['"i can\'t" - ss']

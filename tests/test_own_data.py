@@ -278,6 +278,7 @@ def with_cell(column, row, value):
             lambda path: path.write_text('id\ttext\tjoy\n1\t"a\n2\tb"\t0\n3\tc\t1'),
             "line 2: a double quote",
         ),
+        ("a.csv", as_csv(CLEAN.rename(columns={"text": "id"})), "seems to have no texts"),
         ("a.xlsx", as_csv(), "cannot be read as a workbook"),
         ("a.parquet", as_csv(), "cannot be read as Parquet"),
         ("a.docx", as_csv(), "should end in one of .csv"),

@@ -16,6 +16,8 @@ from scipy import sparse
 
 # The usual pattern for words splits them at combining marks, and drops emoji.
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+|[!?\p{So}]")
+# Phones and word processors curl what a keyboard types straight.
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,7 +43,7 @@ class Ngrams:
 
 
 def fold(texts: Sequence[str] | np.ndarray) -> list[str]:
-    return [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    return [unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN) for text in texts]
 
 
 def character_ngrams(texts: list[str], longest: int) -> Ngrams:

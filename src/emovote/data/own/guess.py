@@ -41,7 +41,7 @@ def guess_table(folder: Path, hints: Hints) -> TableSettings:
         _require_header(parts[0], table)
     chosen = [table.columns[table.find(name)] for name in hints.labels]
 
-    text = table.columns[table.find(hints.text)] if hints.text else _text_column(cells)
+    text = table.columns[table.find(hints.text)] if hints.text else _text_column(cells, table)
     free = [name for name in cells if name != text and name not in chosen]
     roles = {
         "id": _first(n for n in ID_NAMES if n in free and all(_are_ids(p.get(n)) for p in parts)),
@@ -80,10 +80,15 @@ def _first(names: Iterable[str]) -> str:
     return next(iter(names), "")
 
 
-def _text_column(cells: pd.DataFrame) -> str:
+def _text_column(cells: pd.DataFrame, table: Table) -> str:
     """The first with a usual name, unless it holds remarks; or else the one with the most text."""
     size = pd.Series({name: cells[name].drop_duplicates().str.len().sum() for name in cells})
-    usual = [name for name in TEXT_NAMES if name in cells]
+    size = size.drop([*ID_NAMES], errors="ignore")[lambda own: own > len(cells) / 2]
+    if not len(size):
+        raise EmovoteError(
+            f"{table.name} seems to have no texts. Name their column with --text-column."
+        )
+    usual = [name for name in TEXT_NAMES if name in size]
     return _first(n for n in usual if n == "text" or size[n] * 2 > size.max()) or str(size.idxmax())
 
 
