@@ -36,7 +36,9 @@ class Ngrams:
         column = np.searchsorted(known, hashes)
         found = column < len(known)
         found[found] = known[column[found]] == hashes[found]
-        return self.parts @ _tally(self.part[order][found], column[found], self.parts, len(known))
+        counts = self.parts @ _tally(self.part[order][found], column[found], self.parts, len(known))
+        counts.sort_indices()  # or a text's sums would be rounded differently in another batch
+        return counts
 
     def in_buckets(self, buckets: int) -> sparse.csr_matrix:
         return self.parts @ _tally(self.part, self.hashes % buckets, self.parts, buckets)
