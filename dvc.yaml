@@ -109,10 +109,12 @@ stages:
       - src/emovote/data/folds.py
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
+      - src/emovote/members/inference.py
       - src/emovote/members/probes.py
       - src/emovote/members/prompted.py
       - src/emovote/prompting
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -170,12 +172,14 @@ stages:
       - models/${item.member}
       - src/emovote/data/tables.py
       - src/emovote/members/contract.py
+      - src/emovote/members/inference.py
       - src/emovote/members/lexical.py
       - src/emovote/members/ngrams.py
       - src/emovote/members/per_language.py
       - src/emovote/members/probes.py
       - src/emovote/members/ridge.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
       - src/emovote/runtime/params.py
@@ -240,12 +244,14 @@ stages:
       - src/emovote/members/batches.py
       - src/emovote/members/contract.py
       - src/emovote/members/embedding.py
+      - src/emovote/members/inference.py
       - src/emovote/members/per_language.py
       - src/emovote/members/pretrained.py
       - src/emovote/members/probes.py
       - src/emovote/members/ridge.py
       - src/emovote/members/tokens.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -288,6 +294,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -322,6 +329,7 @@ stages:
       - src/emovote/members/contract.py
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
+      - src/emovote/members/inference.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py
@@ -332,6 +340,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -377,6 +386,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -412,6 +422,7 @@ stages:
       - src/emovote/members/contract.py
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
+      - src/emovote/members/inference.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py
@@ -422,6 +433,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -464,6 +476,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py
@@ -496,6 +509,7 @@ stages:
       - src/emovote/members/attention.py
       - src/emovote/members/batches.py
       - src/emovote/members/contract.py
+      - src/emovote/members/inference.py
       - src/emovote/members/llm.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
@@ -507,6 +521,7 @@ stages:
       - src/emovote/members/tokens.py
       - src/emovote/members/training.py
       - src/emovote/runtime/checkpoints.py
+      - src/emovote/runtime/cluster.py
       - src/emovote/runtime/devices.py
       - src/emovote/runtime/errors.py
       - src/emovote/runtime/files.py

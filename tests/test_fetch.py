@@ -4,11 +4,13 @@ import socket
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ROOT, SAMPLE
+from helpers import ROOT, SAMPLE, set_params
 
+from emovote.cli import main
 from emovote.data import fetch as fetching
 from emovote.data.source import DataSettings, TaskFile, list_files, select_files
 from emovote.runtime.errors import EmovoteError
@@ -37,6 +39,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_workspace(monkeypatch, tmp_path_factory):
+    monkeypatch.chdir(tmp_path_factory.mktemp("workspace"))
 
 
 @pytest.fixture
@@ -77,6 +84,19 @@ def test_a_failed_download_leaves_nothing(server, tmp_path, fault, message):
     with pytest.raises(EmovoteError, match=message):
         fetch_from(server.server_port, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["downloads.yaml"]
+
+
+def test_after_emovote_download_a_fetch_needs_no_server(server, tmp_path):
+    source = Path("data/sources/served")
+    source.mkdir(parents=True)
+    fetch_from(server.server_port, source)
+    shutil.rmtree(".cache")
+    shutil.copy(ROOT / "params.yaml", ".")
+    set_params(Path(), {"data.source": "served", "data.tracks": ["a"], "run.members": {}})
+    main(["download"])
+    server.requests.clear()
+    fetch_from(server.server_port, tmp_path)
+    assert not server.requests
 
 
 def test_an_unreachable_source_names_the_ways_out(tmp_path):

@@ -31,6 +31,7 @@ def main(arguments: list[str] | None = None) -> None:
     update = command("update-data", _update, "In a workspace: replace its copy of your data.")
     update.add_argument("data", metavar="PATH", help=OWN_DATA)
     command("estimate", _estimate, "In a workspace: what its API members will cost. It is free.")
+    command("download", _download, "In a workspace: get its data and base models, to run offline.")
     _predict_options(command("predict", _predict, "Label new text with an exported model."))
 
     options = parser.parse_args(arguments)
@@ -77,6 +78,14 @@ def _estimate(options: argparse.Namespace) -> None:
     from emovote.runtime.params import Params
 
     print(describe(estimate(Params())))
+
+
+def _download(options: argparse.Namespace) -> None:
+    from emovote.download import download
+    from emovote.runtime.params import Params
+
+    download(Params())
+    print("With no internet, run: HF_HUB_OFFLINE=1 dvc repro")
 
 
 def _predict_options(parser: argparse.ArgumentParser) -> None:

@@ -53,7 +53,7 @@ def predict(options: Namespace) -> None:
         if output:
             inputs = [digest, format_, options.sheet, request, _stamps(model.folder)]
             with _chunk_folder(output, repr(inputs)) as chunks:
-                job.label(chunks)
+                job.label(chunks, shared=True)
                 with atomic(output, scratch=chunks) as draft:
                     writing.write_file(draft, job.format, job.schema, job.rows(chunks), table)
         else:

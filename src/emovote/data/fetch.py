@@ -11,11 +11,12 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
-from emovote.data.source import RAW, Download
+from emovote.data.source import Download
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import atomic_folder, from_workspace
+from emovote.runtime.files import atomic, atomic_folder, from_workspace
 from emovote.runtime.progress import progress
 
+DOWNLOADED = ".cache/downloads"  # so that nothing is downloaded twice
 CONNECTIONS = 4
 TIMEOUT_SECONDS = (10, 60)  # to connect, and between bytes
 RETRY = Retry(
@@ -47,8 +48,8 @@ def fetch(files: Mapping[Any, Path | Download], target: Path) -> None:
 def _read(file: object, where: Path | Download, session: requests.Session) -> bytes:
     if isinstance(where, Path):
         return where.read_bytes()
-    earlier = RAW / str(file)
-    if earlier.is_file() and _is_pinned(content := earlier.read_bytes(), where):
+    kept = from_workspace(DOWNLOADED) / where.sha256
+    if kept.is_file() and _is_pinned(content := kept.read_bytes(), where):
         return content
     if mirror := os.environ.get("EMOVOTE_MIRROR"):
         path = from_workspace(mirror) / str(file)
@@ -62,6 +63,9 @@ def _read(file: object, where: Path | Download, session: requests.Session) -> by
             f"{origin} is corrupt, or not the pinned version: its SHA-256 checksum is wrong. "
             "Try again, or set EMOVOTE_MIRROR to a folder with the original files."
         )
+    if not mirror:
+        with atomic(kept) as draft:
+            draft.write_bytes(content)
     return content
 
 

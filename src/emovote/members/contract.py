@@ -98,6 +98,7 @@ class Member(ABC, Generic[S]):
     """A kind implements `_fit` and `_score`, and keeps all that it learns in `tensors`."""
 
     settings_type: ClassVar[type[MemberSettings]]
+    can_be_shared: ClassVar[bool] = True  # whether other processes may score a part of the texts
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
         self.settings = settings

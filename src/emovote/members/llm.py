@@ -13,6 +13,7 @@ from emovote.members.attention import blockwise_attention
 from emovote.members.neural import Neural
 from emovote.members.optimizer import TrainingSettings
 from emovote.members.tokens import Tokens
+from emovote.runtime.cluster import scheduler
 from emovote.runtime.devices import device_memory, pick_device, pick_dtype
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.hub import load_model, load_tokenizer
@@ -42,7 +43,7 @@ class LlmSettings(TrainingSettings):
         device = pick_device()
         copies = self.processes if device.type == "cpu" else 1
         needed, present = copies * self.least_memory(config, device), device_memory(device)
-        if needed > present:
+        if needed > present and not scheduler():
             raise EmovoteError(
                 f"{self.model} needs at least {needed / 1e9:.0f} GB, but this machine's "
                 f"{device.type} has {present / 1e9:.0f} GB. Use a larger GPU or a smaller model"

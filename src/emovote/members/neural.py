@@ -16,6 +16,7 @@ from emovote.members.optimizer import TrainingSettings
 from emovote.members.parallel import Team, run_as_team
 from emovote.members.tokens import longer_than
 from emovote.members.training import Checkpoint, Job, train_fold
+from emovote.runtime.cluster import spread
 from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
 
@@ -46,13 +47,8 @@ class Neural(Member[S], Generic[S, Base]):
 
     def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
         paths = [checkpoints / f"fold{fold}.pt" for fold in range(self.settings.folds)]
-        to_do = {
-            fold: path
-            for fold, path in enumerate(paths)
-            if not Checkpoint.load(path, mmap=True).finished
-        }
-        if to_do:
-            run_as_team(partial(self._train, examples, seed, to_do), self.settings.processes)
+        work, gpus = partial(self._train_folds, examples, seed), self.settings.processes
+        spread(work, list(enumerate(paths)), checkpoints, gpus, singly=True)
 
         self.tensors["taught"] = ~np.isnan(examples.levels).all(axis=0)
         self.curve = []
@@ -71,6 +67,14 @@ class Neural(Member[S], Generic[S, Base]):
             "loss": curve.drop(columns="validation"),
             "validation": curve[["epochs_run", "fold", "epoch", "validation"]],
         }
+
+    def _train_folds(
+        self, examples: Examples, seed: int, folds: list[tuple[int, Path]]
+    ) -> list[Path]:
+        to_do = {k: path for k, path in folds if not Checkpoint.load(path, mmap=True).finished}
+        if to_do:
+            run_as_team(partial(self._train, examples, seed, to_do), self.settings.processes)
+        return [path for _, path in folds]
 
     def _train(self, examples: Examples, seed: int, paths: dict[int, Path], team: Team) -> None:
         base = self._load_base()

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from emovote.members.network import Network
 from emovote.members.parallel import check_processes
 from emovote.members.pretrained import PretrainedSettings
+from emovote.runtime.cluster import scheduler
 
 
 class TrainingSettings(PretrainedSettings):
@@ -32,7 +33,8 @@ class TrainingSettings(PretrainedSettings):
     step_factor: float = Field(0.1, gt=0, le=1)
 
     def check_resources(self) -> None:
-        check_processes(self.processes)
+        if not scheduler():  # or else other machines do the work
+            check_processes(self.processes)
 
 
 def make_optimizer(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:

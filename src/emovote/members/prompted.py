@@ -77,6 +77,7 @@ class PromptedSettings(MemberSettings, AskingSettings):
 
 class Prompted(Member[PromptedSettings]):
     settings_type = PromptedSettings
+    can_be_shared = False
 
     pool: Pool
     tried: list[Candidate]  # best first

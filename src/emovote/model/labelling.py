@@ -4,10 +4,12 @@ Each chunk's labels are kept in a folder beside the output until that is in plac
 is killed resumes. The rows themselves are only ever read from the input.
 """
 
+import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from safetensors.numpy import load_file
 from emovote.data.formats import writing
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, Table, as_text, column_name
 from emovote.model.loaded import CHUNK_TEXTS, Model
+from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import progress
 from emovote.runtime.tensors import write_tensors
@@ -68,30 +71,39 @@ class Labelling:
         self.counts: Counter[str] = Counter()
         self.guessed: Counter[str] = Counter()
 
-    def label(self, chunks: Path) -> None:
+    def label(self, chunks: Path, shared: bool = False) -> None:
+        """`shared` says that a cluster's workers can see the folder."""
         request, known = self.request, ["", *self.model.languages(self.request.track)]
         if done := len(list(chunks.glob("*.safetensors"))):
             print(f"Resuming after {done:,} chunks.", file=sys.stderr)
-        with progress("Labelling", self.survey.rows, "rows", shown=self.survey.rows > 1) as bar:
+        shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
+        waiting, shown = [], self.survey.rows > 1 and not shared
+        with progress("Labelling", self.survey.rows, "rows", shown) as bar:
             for path, rows in self._chunks(chunks):
                 if not path.exists():
                     column = request.language_column
-                    result = self.model.label(
-                        [cells[request.text_column] for cells in rows],
-                        [request.language if column is None else cells[column] for cells in rows],
-                        request.track,
-                    )
-                    guessed = np.array([known.index(code) for code in result.guessed])
-                    write_tensors(path, vars(result) | {"guessed": guessed})
-                stored = load_file(path)
-                unanswered = np.isnan(stored["labels"]).all(axis=1) & ~stored["empty"]
-                self.counts.update(
-                    empty=int(stored["empty"].sum()),
-                    truncated=int(stored["truncated"].sum()),
-                    unanswered=int(unanswered.sum()),
-                )
-                self.guessed.update(known[place] for place in stored["guessed"] if place)
+                    texts = [as_text(cells[request.text_column]) for cells in rows]
+                    languages = [
+                        as_text(request.language if column is None else c[column]) for c in rows
+                    ]
+                    if shared:
+                        path.with_suffix(".json").write_text(json.dumps([texts, languages]))
+                        waiting.append(path)
+                    else:
+                        _label_chunk(self.model, request.track, path, texts, languages)
                 bar.update(len(rows))
+        if waiting:
+            work = partial(_label_chunks, self.model.folder, request.track)
+            spread(work, waiting, chunks, gpus=int(self.model.is_pretrained))
+
+        for stored in map(load_file, chunks.glob("*.safetensors")):
+            unanswered = np.isnan(stored["labels"]).all(axis=1) & ~stored["empty"]
+            self.counts.update(
+                empty=int(stored["empty"].sum()),
+                truncated=int(stored["truncated"].sum()),
+                unanswered=int(unanswered.sum()),
+            )
+            self.guessed.update(known[place] for place in stored["guessed"] if place)
 
     def rows(self, chunks: Path) -> Iterator[list[Any]]:
         """The input's rows, with their labels."""
@@ -127,6 +139,22 @@ class Labelling:
                 rows, size, number = [], 0, number + 1
         if rows:
             yield folder / f"{number}.safetensors", rows
+
+
+def _label_chunk(
+    model: Model, track: str, path: Path, texts: list[str], languages: list[str]
+) -> None:
+    result, known = model.label(texts, languages, track), ["", *model.languages(track)]
+    guessed = np.array([known.index(code) for code in result.guessed])
+    write_tensors(path, vars(result) | {"guessed": guessed})
+
+
+def _label_chunks(folder: Path, track: str, paths: list[Path]) -> list[Path]:
+    model = Model(folder)
+    for path in paths:
+        if not path.exists():
+            _label_chunk(model, track, path, *json.loads(path.with_suffix(".json").read_bytes()))
+    return paths
 
 
 def _cells(values: np.ndarray, kind: type) -> list[list[Any]]:

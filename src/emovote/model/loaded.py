@@ -69,6 +69,14 @@ class Model:
             ) from error
 
     @property
+    def is_pretrained(self) -> bool:
+        return any(member.is_pretrained for member in self._members.values())
+
+    @property
+    def can_be_shared(self) -> bool:
+        return all(member.can_be_shared for member in self._members.values())
+
+    @property
     def tracks(self) -> list[str]:
         return sorted(self._ensembles)
 

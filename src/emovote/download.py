@@ -1,0 +1,27 @@
+"""`emovote download`: all that a run takes from the internet, for machines that lack it."""
+
+import tempfile
+from pathlib import Path
+
+from emovote.data.fetch import fetch
+from emovote.data.source import DataSettings, files_to_fetch
+from emovote.ensemble.roster import Members
+from emovote.members.contract import base_model
+from emovote.model.bases import FILES, OLD_WEIGHTS
+from emovote.runtime.params import Params
+
+
+def download(params: Params) -> None:
+    with tempfile.TemporaryDirectory() as scratch:  # `fetch` keeps what it downloads
+        fetch(files_to_fetch(params.get("data", DataSettings)), Path(scratch, "raw"))
+    holders = [
+        base_model(params.get(f"models.{kind}.{name}", dict))
+        for kind, names in params.get("run.members", Members).items()
+        for name in names
+    ]
+    for model in dict.fromkeys(holder["model"] for holder in holders if holder):
+        from emovote.runtime import hub
+
+        if not list(hub.download(model, FILES).glob("*.safetensors")):
+            hub.download(model, (OLD_WEIGHTS,))
+        print(f"{model} is here.")

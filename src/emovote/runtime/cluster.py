@@ -1,0 +1,146 @@
+"""Run work on the Dask cluster that EMOVOTE_SCHEDULER names, or else in this process.
+
+A task is a process of its own that runs this very code, whatever its worker has imported before,
+and gives back all its memory when it ends. Its input and result are files, so the workers must
+see the same file system.
+"""
+
+import os
+import pickle
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.progress import progress
+
+# Those that say where things are. A worker keeps its own devices and threads.
+SHARED_VARIABLES = ("DVC_ROOT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
+CONNECT_SECONDS = 15
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def scheduler() -> str:
+    return os.environ.get("EMOVOTE_SCHEDULER", "")
+
+
+def spread(
+    work: Callable[[list[T]], list[R]],
+    items: list[T],
+    shared: Path,
+    gpus: int,
+    singly: bool = False,
+) -> list[R]:
+    """`work(items)`, with one result for each item.
+
+    On a cluster, each worker gets a share of the items, so that it loads a model once; or they go
+    out `singly`. A share may run twice, if its worker dies. `shared` is a folder for the files,
+    and `gpus` is what a share needs, if workers have them.
+    """
+    if not scheduler() or not items:
+        return work(items)
+    shared.mkdir(parents=True, exist_ok=True)
+    with _connect() as client, tempfile.TemporaryDirectory(".partial", dir=shared) as folder:
+        workers, resources = _suitable_workers(client, gpus)
+        shares = len(items) if singly else min(workers, len(items))
+        jobs = [Path(folder, f"{share}").resolve() for share in range(shares)]
+        for share, job in enumerate(jobs):
+            job.write_bytes(pickle.dumps((work, items[share::shares])))
+        _run_all(client, jobs, resources)
+        results = [pickle.loads(job.with_suffix(".result").read_bytes()) for job in jobs]
+    return [results[place % shares][place // shares] for place in range(len(items))]
+
+
+def _connect() -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise EmovoteError("EMOVOTE_SCHEDULER needs Dask: pip install distributed") from None
+    try:
+        return Client(scheduler(), timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise EmovoteError(f"no Dask scheduler answers at {scheduler()}: {error}") from error
+
+
+def _suitable_workers(client: Any, gpus: int) -> tuple[int, dict[str, int]]:
+    if not client.nthreads():
+        print(f"Waiting for a worker to join {scheduler()}.", file=sys.stderr)
+        client.wait_for_workers(1)
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    held = [worker["resources"].get("GPU", 0) for worker in workers]
+    if not gpus or not any(held):
+        return len(held), {}
+    if gpus > max(held):
+        raise EmovoteError(f"processes is {gpus}, but no worker has over {max(held):g} GPUs.")
+    return sum(own >= gpus for own in held), {"GPU": gpus}
+
+
+def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
+    from distributed import as_completed
+
+    variables = {name: os.environ[name] for name in SHARED_VARIABLES if name in os.environ}
+    variables["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
+    here = str(Path.cwd())
+
+    # Defined here, it travels whole, so that neither scheduler nor worker imports any emovote.
+    def launch(job: str) -> str:
+        import os
+        import subprocess
+        import sys
+        from pathlib import Path
+
+        import distributed
+
+        if not Path(job).exists():
+            return f"a worker cannot see {job}. Workers need the same file system."
+        task = distributed.get_worker().state.tasks[distributed.worker.thread_state.key]
+        command = [sys.executable, "-P", "-m", "emovote.runtime.cluster", job]
+        # It ends itself when its input closes: if the run is called off, or this worker dies.
+        with subprocess.Popen(command, cwd=here, env=os.environ | variables, stdin=-1) as process:
+            while task.state != "cancelled":
+                try:
+                    code = process.wait(0.2)
+                except subprocess.TimeoutExpired:
+                    continue
+                error = Path(f"{job}.error")
+                unexplained = f"a task ended with status {code}: see its worker's log."
+                return (
+                    "" if not code else error.read_text("utf-8") if error.exists() else unexplained
+                )
+        return "the run was called off."
+
+    futures = client.map(launch, list(map(str, jobs)), resources=resources, pure=False)
+    try:
+        with progress("On the cluster", len(jobs), "tasks") as bar:
+            for future in as_completed(futures):
+                if future.status == "error":
+                    raise EmovoteError(f"the cluster failed: {future.exception()}")
+                if problem := future.result():
+                    raise EmovoteError(problem)
+                bar.update()
+    finally:
+        client.cancel(futures)
+
+
+def _run_job(job: Path) -> None:
+    def end_with_the_worker() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_worker, daemon=True).start()
+    os.environ.pop("EMOVOTE_SCHEDULER", None)
+    try:
+        work, items = pickle.loads(job.read_bytes())  # which this run wrote itself
+        job.with_suffix(".result").write_bytes(pickle.dumps(work(items)))
+    except (EmovoteError, OSError) as error:
+        job.with_suffix(".error").write_text(str(error), "utf-8")
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _run_job(Path(sys.argv[1]))
