@@ -1,5 +1,10 @@
-"""In a finished workspace: how a moved copy of model/ agrees with the run, and what it costs to
-leave the language out. Given a second workspace, it is also scored on that one's other languages.
+"""In a finished workspace: how a moved copy of model/ agrees with the submission, and its test
+score with the language given, left out, and hidden from the model.
+
+python benchmarks/exported_model.py [LANGUAGE ...]
+
+Hiding a language imitates one that the model never saw. That is exact only if every member is
+fitted per language and there are no stackers.
 """
 
 import shutil
@@ -7,54 +12,45 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import emovote
-from emovote.data.tables import values
+from emovote.data.tables import TEST_LABELS, values
 from emovote.scoring import METRIC, macro
 
 
-def score(model, rows, track, language):
-    labels = model.predict(rows["text"], language, track)
-    labels = labels.filter(c.split("_", 1)[1] for c in rows.dropna(axis=1).filter(like="_"))
-    # A label that it leaves blank counts as a no.
-    given = labels.fillna(0).to_numpy(dtype=float)
-    return macro(METRIC[track](values(rows, track, list(labels)), given)), labels
+def score(model, rows, track, names, language):
+    """A label that the model leaves blank counts as a no."""
+    labels = model.predict(rows["text"], language, track)[names].fillna(0).to_numpy(dtype=float)
+    return macro(METRIC[track](values(rows, track, names), labels)), labels
 
 
-def gold_rows(workspace, track):
-    return (
-        pd.read_parquet(workspace / "data/test_labels.parquet")
-        .query("track == @track")
-        .groupby("language")
-    )
-
-
-def main(model, other=None):
+def main(model, languages):
     for track in model.tracks:
-        archive, cells, equal, scores = zipfile.ZipFile(f"submission/track_{track}.zip"), 0, 0, []
-        for language, rows in gold_rows(Path(), track):
-            (given, labels), (guessed, _) = (
-                score(model, rows, track, own) for own in (language, None)
-            )
-            submitted = pd.read_csv(archive.open(f"track_{track}/pred_{language}.csv"))[
-                list(labels)
-            ]
-            cells += submitted.size
-            equal += (
-                (labels.to_numpy(dtype=float, na_value=np.nan) == submitted).sum(axis=None).sum()
-            )
-            scores.append((given, guessed))
-        given, guessed = np.mean(scores, axis=0)
-        print(f"Track {track.upper()}: {equal:,} of {cells:,} cells equal the submission.")
-        print(f"  With the language {given:.3f}, without {guessed:.3f}")
-        for language, rows in gold_rows(Path(other), track) if other else []:
-            if language not in model.languages(track):
-                print(f"  Never seen: {language} {score(model, rows, track, language)[0]:.3f}")
+        archive = zipfile.ZipFile(f"submission/track_{track}.zip")
+        gold, known = pd.read_parquet(TEST_LABELS).query("track == @track"), model.languages(track)
+        equal, scores = [], {}
+        for language in sorted(set(known) & set(languages or known)):
+            rows, names = gold[gold["language"] == language], model.labels(track, language)
+            given, labels = score(model, rows, track, names, language)
+            submitted = pd.read_csv(archive.open(f"track_{track}/pred_{language}.csv"))[names]
+            equal.append((labels == submitted.to_numpy()).ravel())
+            scores[language] = {"given": given}
+            scores[language]["left out"] = score(model, rows, track, names, None)[0]
+            others = [own for own in known if own != language]
+            with patch.object(model, "languages", return_value=others):
+                scores[language]["hidden"] = score(model, rows, track, names, language)[0]
+        cells = np.concatenate(equal)
+        print(
+            f"Track {track.upper()}: {cells.sum():,} of {len(cells):,} cells equal the submission"
+        )
+        table = pd.DataFrame(scores)
+        print(table.assign(mean=table.mean(axis=1)).T.round(3))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(emovote.load(shutil.copytree("model", Path(scratch, "moved"))), *sys.argv[1:])
+        main(emovote.load(shutil.copytree("model", Path(scratch, "moved"))), sys.argv[1:])
