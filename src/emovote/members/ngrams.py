@@ -67,10 +67,11 @@ def word_ngrams(texts: list[str], longest: int) -> Ngrams:
 
 def _number(by_text: list[list[str]]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The distinct words; and for each word in turn, its place among those and its text."""
-    places: dict[str, int] = {}
-    ids = [places.setdefault(word, len(places)) for word in chain.from_iterable(by_text)]
+    words = list(chain.from_iterable(by_text))
+    places = {word: place for place, word in enumerate(dict.fromkeys(words))}
+    ids = np.fromiter(map(places.__getitem__, words), np.int32, len(words))
     text_of = np.repeat(np.arange(len(by_text), dtype=np.int32), list(map(len, by_text)))
-    return list(places), np.array(ids, dtype=np.int32), text_of
+    return list(places), ids, text_of
 
 
 def _ngrams(parts: sparse.csr_matrix, codes: np.ndarray, part: np.ndarray, longest: int) -> Ngrams:
