@@ -7,7 +7,7 @@ from emovote.data.fetch import fetch
 from emovote.data.source import DataSettings, files_to_fetch
 from emovote.ensemble.roster import Members
 from emovote.members.contract import base_model
-from emovote.model.bases import FILES, OLD_WEIGHTS
+from emovote.model.bases import download_base
 from emovote.runtime.params import Params
 
 
@@ -20,8 +20,5 @@ def download(params: Params) -> None:
         for name in names
     ]
     for model in dict.fromkeys(holder["model"] for holder in holders if holder):
-        from emovote.runtime import hub
-
-        if not list(hub.download(model, FILES).glob("*.safetensors")):
-            hub.download(model, (OLD_WEIGHTS,))
+        download_base(model)
         print(f"{model} is here.")

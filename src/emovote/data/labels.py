@@ -7,7 +7,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from emovote.data.formats.records import class_names
-from emovote.data.formats.table import MAX_TEXT_CHARACTERS, Table, clean_text
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, Table, clean_text
 from emovote.runtime.errors import EmovoteError
 
 MAX_LABELS = 500
@@ -77,8 +77,7 @@ def check_ids(ids: pd.Series, table: Table) -> None:
 
 def check_texts(texts: pd.Series, table: Table) -> None:
     for number in texts.index[texts.str.len() > MAX_TEXT_CHARACTERS][:1]:
-        limit = f"{MAX_TEXT_CHARACTERS:,}"
-        raise EmovoteError(f"{table.where(number)}: the text has over {limit} characters.")
+        raise EmovoteError(f"{table.where(number)}: the {TOO_LONG}.")
 
 
 def check_label_names(names: Collection[str], where: str) -> None:

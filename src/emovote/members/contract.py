@@ -23,6 +23,7 @@ from emovote.runtime.params import Languages, Params, Settings
 from emovote.runtime.tensors import write_tensors
 
 MODELS = Path("models")
+DESCRIPTION = "member.json"
 
 
 class MemberSettings(Settings):
@@ -45,6 +46,12 @@ class MemberSettings(Settings):
 
     def check_resources(self) -> None:
         """Raise EmovoteError if training would fail for want of something outside params.yaml."""
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """A saved member's `emotions` and `settings`."""
+    description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
+    return description
 
 
 def base_model(settings: dict[str, Any]) -> dict[str, Any] | None:
@@ -179,13 +186,13 @@ class Member(ABC, Generic[S]):
 
     def save(self, folder: Path) -> None:
         description = {"emotions": self.emotions, "settings": self.settings.model_dump(mode="json")}
-        write_json(folder / "member.json", description)
+        write_json(folder / DESCRIPTION, description)
         write_tensors(folder / "weights.safetensors", self.tensors)
 
     @classmethod
     def load(cls, folder: Path, settings: dict[str, Any] | None = None) -> Self:
         """With its saved settings, if its base model is still the same; or with `settings`."""
-        description = json.loads((folder / "member.json").read_bytes())
+        description = read_description(folder)
         typed: Any = cls.settings_type(**settings or description["settings"])
         member = cls(typed if settings else typed.pinned(), description["emotions"])
         member.tensors = load_file(folder / "weights.safetensors")

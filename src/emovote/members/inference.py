@@ -8,7 +8,7 @@ import pandas as pd
 
 from emovote.members.contract import Member, member_type
 from emovote.members.probes import PROBE_TEXTS
-from emovote.runtime.cluster import spread
+from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.files import from_workspace
 from emovote.runtime.progress import progress, quiet
 
@@ -23,26 +23,25 @@ def score_and_probe(
     if not member.can_be_shared:
         return member.score(rows), member.probe(np.array(PROBE_TEXTS, dtype=object), language)
     # By length, so that a shard fills its batches, and equal texts are in one shard.
-    by_length = rows[["text", "language"]].assign(length=rows["text"].str.len())
-    order = by_length.reset_index(drop=True).sort_values(["length", "text"]).index.to_numpy()
-    places = np.array_split(order, 1 + len(order) // SHARD_ROWS)
-    shards: list[pd.DataFrame | str] = [language, *(by_length.iloc[own] for own in places)]
-    work = partial(_score_shards, kind, folder)
+    rows = rows[["text", "language"]].reset_index(drop=True)
+    order = rows.assign(length=rows["text"].str.len()).sort_values(["length", "text"]).index
+    shards = [pd.DataFrame({"text": PROBE_TEXTS, "language": language})]
+    shards += [rows.iloc[own] for own in np.array_split(order, 1 + len(order) // SHARD_ROWS)]
+    work = partial(_load_and_score, kind, folder) if scheduler() else partial(_score, member)
     probes, *parts = spread(work, shards, from_workspace(".cache/jobs"), int(member.is_pretrained))
     scores = member.no_scores(len(rows))
     scores[order] = np.concatenate(parts)
     return scores, probes
 
 
-def _score_shards(kind: str, folder: Path, shards: list[pd.DataFrame | str]) -> list[np.ndarray]:
-    """A shard is rows, or the language to score the probe texts in."""
-    member, results = member_type(kind).load(folder), []
-    sizes = [0 if isinstance(shard, str) else int(shard["length"].sum()) for shard in shards]
+def _load_and_score(kind: str, folder: Path, shards: list[pd.DataFrame]) -> list[np.ndarray]:
+    return _score(member_type(kind).load(folder), shards)
+
+
+def _score(member: Member, shards: list[pd.DataFrame]) -> list[np.ndarray]:
+    sizes, results = [int(shard["text"].str.len().sum()) for shard in shards], []
     with progress("Scoring", sum(sizes), "characters") as bar, quiet():
         for shard, size in zip(shards, sizes, strict=True):
-            if isinstance(shard, str):
-                results.append(member.probe(np.array(PROBE_TEXTS, dtype=object), shard))
-            else:
-                results.append(member.score(shard))
+            results.append(member.score(shard))
             bar.update(size)
     return results

@@ -37,19 +37,26 @@ def folder_name(model: str) -> str:
     return hashlib.sha256(model.encode()).hexdigest()[:16]
 
 
-def bundle(model: str, target: Path, link: bool = False) -> None:
-    """The files that running the model needs, and no setting that points to another."""
+def download_base(model: str) -> Path:
+    """The folder with all that running the model needs."""
     from emovote.runtime.hub import download
 
+    folder = download(model, FILES)
+    return folder if any(folder.glob("*.safetensors")) else download(model, (OLD_WEIGHTS,))
+
+
+def bundle(model: str, target: Path, link: bool = False) -> None:
+    """The files that running the model needs, and no setting that points to another."""
+    source = download_base(model)
     with atomic_folder(target) as draft:
-        for path in download(model, FILES).iterdir():
+        for path in source.iterdir():
             if path.name in CONFIGS:
                 config = json.loads(path.read_bytes(), object_hook=_without_pointers)
                 write_json(draft / path.name, config)
             elif _is_expected(path):
                 _copy(path, draft / path.name, link)
         if not list(draft.glob("*.safetensors")):
-            _convert(download(model, (OLD_WEIGHTS,)) / OLD_WEIGHTS, draft / "model.safetensors")
+            _convert(source / OLD_WEIGHTS, draft / "model.safetensors")
 
 
 def checked_base(model: str, bundles: Path) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from emovote.members.contract import base_model
+from emovote.members.contract import base_model, read_description
 from emovote.model.bases import folder_name
 from emovote.model.manifest import Manifest
 from emovote.prompting.findings import POOL
@@ -47,7 +47,7 @@ def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: s
 
 def _describe(folder: Path, name: str, kind: str) -> str:
     member = folder / "members" / name
-    settings = json.loads((member / "member.json").read_bytes())["settings"]
+    settings = read_description(member)["settings"]
     line = f"- `{name}`, of the kind `{kind}`."
     if holder := base_model(settings):
         bundled = (folder / "bases" / folder_name(holder["model"])).is_dir()

@@ -1,6 +1,5 @@
 """Gather a workspace's members, stackers and votes into one folder that stands alone."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from safetensors.numpy import load_file
 from emovote.data import outputs, tables
 from emovote.ensemble.roster import Roster, member_names
 from emovote.ensemble.vote import VoteSettings, votes_from_tensors
-from emovote.members.contract import MODELS, base_model
-from emovote.members.probes import PROBE_TEXTS
+from emovote.members.contract import DESCRIPTION, MODELS, base_model, read_description
+from emovote.members.probes import PROBE_SCORES, PROBE_TEXTS
 from emovote.model import bases
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import LANGUAGE_PROFILES, Identifier
@@ -56,7 +55,8 @@ def export(
             model = (description["settings"].get("api") or {}).get("model")
             price = next((price for price in prices if price.model == model), None)
             members[name] = MemberEntry(kind=kind, price=price)
-            probes[f"member {name}"] = load_file(tables.MEMBER_SCORES / name / PROBES)["scores"]
+            stored = load_file(tables.MEMBER_SCORES / name / PROBE_SCORES)
+            probes[f"member {name}"] = stored["scores"]
     manifest = Manifest.model_validate(
         {
             "labels": sorted(
@@ -104,13 +104,13 @@ def _copy_member(folder: Path, name: str, bundle: bool) -> dict:
     target = shutil.copytree(
         MODELS / name, folder / "members" / name, copy_function=shutil.copyfile
     )
-    description: dict = json.loads((target / "member.json").read_bytes())
+    description = read_description(target)
     if holder := base_model(description["settings"]):
         model = holder["model"]
         if not bases.ON_THE_HUB.fullmatch(model):
             # Nobody else has this machine's folders, and their paths are nobody else's business.
             holder["model"], bundle = Path(model).name, True
-            write_json(target / "member.json", description)
+            write_json(target / DESCRIPTION, description)
         copy = folder / "bases" / bases.folder_name(holder["model"])
         if bundle and not copy.exists():
             bases.bundle(model, copy)

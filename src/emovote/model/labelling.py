@@ -1,7 +1,7 @@
 """Label a table of any size: check it, label it chunk by chunk, then write it whole.
 
 Each chunk's labels are kept in a folder beside the output until that is in place, so a run that
-is killed resumes. The rows themselves are only ever read from the input.
+is killed resumes. For a cluster's workers, that folder holds the chunks' texts too.
 """
 
 import json
@@ -18,7 +18,7 @@ import pyarrow as pa
 from safetensors.numpy import load_file
 
 from emovote.data.formats import writing
-from emovote.data.formats.table import MAX_TEXT_CHARACTERS, Table, as_text, column_name
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, Table, as_text, column_name
 from emovote.model.loaded import CHUNK_TEXTS, Model
 from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.errors import EmovoteError
@@ -55,8 +55,7 @@ class Labelling:
         self.survey = writing.Survey([set() for _ in table.header])
         for number, cells in table.rows():
             if len(as_text(cells[request.text_column])) > MAX_TEXT_CHARACTERS:
-                limit = f"{MAX_TEXT_CHARACTERS:,}"
-                raise EmovoteError(f"{table.where(number)}: the text has over {limit} characters.")
+                raise EmovoteError(f"{table.where(number)}: the {TOO_LONG}.")
             if isinstance(cells[request.text_column], dict):
                 raise EmovoteError(
                     f"{table.where(number)}: the text is an object. Save one row a line."

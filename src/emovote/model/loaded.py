@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from yaml import YAMLError
 
-from emovote.data.formats.table import MAX_TEXT_CHARACTERS, clean_text
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text
 from emovote.data.own.layout import language_code
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
@@ -137,7 +137,7 @@ class Model:
         ensemble = self._ensembles[track]
         texts = np.array([clean_text(cell) for cell in cells], dtype=object)
         if max(map(len, texts), default=0) > MAX_TEXT_CHARACTERS:
-            raise EmovoteError(f"a text has over {MAX_TEXT_CHARACTERS:,} characters.")
+            raise EmovoteError(f"a {TOO_LONG}.")
         filled = texts != ""
         labels, scores = np.full((2, len(texts), len(self.manifest.labels)), np.nan, np.float32)
         codes, guessed = self._route(texts, languages, track)

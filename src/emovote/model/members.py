@@ -1,13 +1,12 @@
 """Load an exported model's members. An API member sends nothing unless the user allows it."""
 
-import json
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from emovote.members.contract import Member, base_model
+from emovote.members.contract import Member, base_model, read_description
 from emovote.model.bases import checked_base
 from emovote.model.manifest import MemberEntry
 from emovote.prompting.account import Account, Limits, Price
@@ -28,7 +27,7 @@ def load_member(
     if not find_spec(module) or not hasattr(import_module(module), "MEMBER"):
         raise EmovoteError(f"this emovote has no kind of member named {entry.kind}.")
     own = folder / "members" / name
-    settings = json.loads((own / "member.json").read_bytes())["settings"]
+    settings = read_description(own)["settings"]
     if holder := base_model(settings):
         holder["model"] = checked_base(holder["model"], folder / "bases")
     if api := settings.get("api"):

@@ -100,11 +100,7 @@ class Chat:
                 trouble = outcome
                 if trouble.maybe_billed:
                     self.account.add(most)
-            if (
-                trouble.reason == "ConnectError"
-                and not self._client.reached
-                and retry >= CONNECT_RETRIES
-            ):
+            if trouble.unreachable and not self._client.reached and retry >= CONNECT_RETRIES:
                 break
             doubled = limits.backoff * 2 ** min(retry, 20) * random.uniform(0.75, 1.25)
             wait = max(doubled, trouble.retry_after)

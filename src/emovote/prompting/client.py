@@ -49,6 +49,7 @@ class Trouble:
     retry_after: float = 0
     maybe_the_text: bool = False  # so that one text cannot block a run for ever
     maybe_billed: bool = False
+    unreachable: bool = False
 
 
 class NoReply(Exception):
@@ -86,7 +87,11 @@ class Client:
             response = error.response
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
-            return Trouble(type(cause).__name__, maybe_billed=isinstance(cause, httpx2.ReadTimeout))
+            return Trouble(
+                type(cause).__name__,
+                maybe_billed=isinstance(cause, httpx2.ReadTimeout),
+                unreachable=isinstance(cause, httpx2.ConnectError),
+            )
         self.reached = True
         status, text = response.status_code, self._without_key(response.text)
         if status == 200:

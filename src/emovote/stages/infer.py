@@ -6,6 +6,7 @@ import pandas as pd
 from emovote.data import tables
 from emovote.members.contract import MODELS, member_type, scores_table
 from emovote.members.inference import score_and_probe
+from emovote.members.probes import PROBE_SCORES
 from emovote.runtime.checkpoints import remove_finished
 from emovote.runtime.params import Params
 from emovote.runtime.tensors import write_tensors
@@ -22,4 +23,4 @@ def main(kind: str, name: str) -> None:
     for (split, rows), part in zip(splits.items(), parts, strict=True):
         table = scores_table(rows, part, member.emotions)
         tables.write_table(table, tables.MEMBER_SCORES / name / f"{split}.parquet")
-    write_tensors(tables.MEMBER_SCORES / name / "probes.safetensors", {"scores": probes})
+    write_tensors(tables.MEMBER_SCORES / name / PROBE_SCORES, {"scores": probes})

@@ -14,6 +14,7 @@ import pandas as pd
 from emovote.runtime.errors import EmovoteError
 
 MAX_TEXT_CHARACTERS = 100_000
+TOO_LONG = f"text has over {MAX_TEXT_CHARACTERS:,} characters"
 MAX_TITLE_ROWS = 50
 HEAD_ROWS = 150  # enough to tell a header from titles and from data
 # What people call the column of texts, likeliest first.
