@@ -27,6 +27,15 @@ os.environ |= {
 }
 
 
+# Those that run DVC or Dask. Started first, they leave the quick files to even out the workers.
+SLOW = ("pipeline", "experiments", "prompted", "workspace", "predict", "checkpoints", "cluster")
+
+
+def pytest_collection_modifyitems(items):
+    order = {f"test_{name}": place for place, name in enumerate(SLOW)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(SLOW)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def empty_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")

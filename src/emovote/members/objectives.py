@@ -5,7 +5,6 @@ Arrays are (texts, emotions, levels). A NaN target is unknown and counts for not
 
 import numpy as np
 import torch
-from sklearn.metrics import average_precision_score
 
 from emovote.scoring import f1, macro
 
@@ -35,6 +34,8 @@ LOSSES = {"bce": bce, "zlpr": zlpr}
 
 def average_precision(targets: np.ndarray, probabilities: np.ndarray) -> float:
     """Averaged over outputs by their positives. Unlike the loss, it ignores overconfidence."""
+    from sklearn.metrics import average_precision_score  # a second that `check` can spare
+
     total = 0.0
     columns = (side.reshape(len(side), -1).T for side in (targets, probabilities))
     for gold, scores in zip(*columns, strict=True):

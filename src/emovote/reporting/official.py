@@ -1,12 +1,19 @@
 """The task's metrics as a local `evaluate` metric, which needs no download."""
 
+import sys
 from typing import Any
 
 import datasets
-import evaluate
 import numpy as np
 
 from emovote.scoring import METRIC, constant_columns
+
+# `evaluate` would spend four seconds on importing transformers' pipelines, which it can do without.
+sys.modules.setdefault("transformers", None)  # type: ignore[arg-type]
+import evaluate  # noqa: E402
+
+if not sys.modules["transformers"]:
+    del sys.modules["transformers"]
 
 
 class TaskMetric(evaluate.Metric):
