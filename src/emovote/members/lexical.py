@@ -1,5 +1,7 @@
 """The `lexical` kind: TF-IDF of character and word n-grams, and ridge regression per language."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field, PositiveInt
 from scipy import sparse
@@ -7,12 +9,16 @@ from scipy import sparse
 from emovote.members.ngrams import Ngrams, character_ngrams, fold, word_ngrams
 from emovote.members.per_language import PerLanguageRidge, RidgeSettings, Tensors
 
+PRIOR_TEXTS = 4  # an n-gram's counts start from this many texts, labelled at the base rate
+LEAST_FREEDOM = 0.3
+
 
 class LexicalSettings(RidgeSettings):
     longest_characters: PositiveInt
     longest_words: PositiveInt
     word_share: float = Field(ge=0, le=1)
     min_texts: PositiveInt
+    contrast: float = Field(0, ge=0, le=4)
 
 
 class Lexical(PerLanguageRidge[LexicalSettings]):
@@ -37,6 +43,20 @@ class Lexical(PerLanguageRidge[LexicalSettings]):
             for unit, ngrams in self._ngrams(inputs).items()
         ]
         return sparse.hstack(parts, format="csr")
+
+    def _freedom(self, features: Any, labels: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """An n-gram that shifts a label's odds is penalised less, much as in NBSVM.
+
+        Emotions hang on a few words, which an equal penalty drowns in the rest.
+        """
+        occurs, texts = features.sign().T, used.sum(axis=0)
+        rate = (labels.sum(axis=0) + 1) / (texts + 2)
+        with_label = occurs @ labels / rate + PRIOR_TEXTS
+        without = occurs @ (used - labels) / (1 - rate) + PRIOR_TEXTS
+        freedom = np.abs(np.log(with_label / without)) ** self.settings.contrast + LEAST_FREEDOM
+        # So that `alpha` means the same at any contrast.
+        share = np.asarray(features.power(2).sum(axis=0))[0]
+        return freedom / (share @ freedom / share.sum() if len(share) else 1)
 
     def _ngrams(self, texts: np.ndarray) -> dict[str, Ngrams]:
         folded = fold(texts)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from emovote.members.contract import Examples, Member, MemberSettings, from_levels
-from emovote.members.ridge import Features, fit_ridge
+from emovote.members.ridge import Features, equal_freedom, fit_ridge
 from emovote.runtime.progress import progress
 
 Tensors = dict[str, np.ndarray]
@@ -35,6 +35,10 @@ class PerLanguageRidge(Member[S], Generic[S]):
     @abstractmethod
     def _features(self, inputs: np.ndarray, learnt: Tensors) -> Features: ...
 
+    def _freedom(self, features: Features, labels: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """How lightly each weight is penalised: see `ridge.Freedom`."""
+        return equal_freedom(features, labels, used)
+
     def _stored_weights(self, weights: np.ndarray, learnt: Tensors) -> np.ndarray:
         """The weights that go with `_features`, where those differ from the training features."""
         return weights
@@ -49,7 +53,12 @@ class PerLanguageRidge(Member[S], Generic[S]):
                 features, learnt = self._learn_features(inputs[rows], seed)
                 targets = examples.levels[rows].reshape(len(rows), -1)
                 fit = fit_ridge(
-                    features, targets, examples.fold[rows], self.settings.folds, self.settings.alpha
+                    features,
+                    targets,
+                    examples.fold[rows],
+                    self.settings.folds,
+                    self.settings.alpha,
+                    self._freedom,
                 )
                 scores[rows] = from_levels(fit.out_of_fold.reshape(shape))
                 weights = self._stored_weights(fit.weights, learnt)

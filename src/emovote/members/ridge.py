@@ -8,6 +8,9 @@ import numpy as np
 from scipy import sparse
 
 Features: TypeAlias = np.ndarray | sparse.csr_matrix
+# From the features, and for each fit its labels and which rows it uses: (features, fits) numbers
+# that the penalty is divided by.
+Freedom: TypeAlias = Callable[[Features, np.ndarray, np.ndarray], np.ndarray]
 
 TOLERANCE = 3e-3  # of the residual, relative to the targets; finer changes no score that we report
 MAX_STEPS = 300
@@ -24,8 +27,17 @@ class RidgeFit:
     out_of_fold: np.ndarray  # (rows, targets); NaN outside the folds that were run
 
 
+def equal_freedom(features: Features, labels: np.ndarray, used: np.ndarray) -> np.ndarray:
+    return np.ones((1, labels.shape[1]), dtype=np.float32)
+
+
 def fit_ridge(
-    features: Features, targets: np.ndarray, fold: np.ndarray, folds: int, alpha: float
+    features: Features,
+    targets: np.ndarray,
+    fold: np.ndarray,
+    folds: int,
+    alpha: float,
+    freedom: Freedom = equal_freedom,
 ) -> RidgeFit:
     """Fit folds 0 to `folds` - 1. A NaN target is unknown and is left out of that fit."""
     fit = RidgeFit(
@@ -36,14 +48,19 @@ def fit_ridge(
     taught = np.flatnonzero(~np.isnan(targets).all(axis=0))
     parts = -(-len(taught) // max(COLUMNS_AT_ONCE // folds, 1))
     for own in np.array_split(taught, parts) if parts else []:
-        part = _fit_together(features, targets[:, own], fold, folds, alpha)
+        part = _fit_together(features, targets[:, own], fold, folds, alpha, freedom)
         fit.weights[:, own], fit.bias[own] = part.weights, part.bias
         fit.out_of_fold[:, own] = part.out_of_fold
     return fit
 
 
 def _fit_together(
-    features: Features, targets: np.ndarray, fold: np.ndarray, folds: int, alpha: float
+    features: Features,
+    targets: np.ndarray,
+    fold: np.ndarray,
+    folds: int,
+    alpha: float,
+    freedom: Freedom,
 ) -> RidgeFit:
     held_out = fold[:, None] == np.arange(folds)
     used = ~held_out[:, :, None] & ~np.isnan(targets)[:, None, :]  # (rows, folds, targets)
@@ -55,7 +72,9 @@ def _fit_together(
     solve = _solve_for_weights if features.shape[0] > MANY_ROWS else _solve_for_rows
     weights = np.zeros((features.shape[1], *fitted.shape), dtype=np.float32)
     centred = ((labels - means) * used)[:, fitted]
-    weights[:, fitted] = solve(features, centred, used[:, fitted].astype(np.float32), alpha)
+    rows_used = used[:, fitted].astype(np.float32)
+    penalty = alpha / freedom(features, labels[:, fitted], rows_used)
+    weights[:, fitted] = solve(features, centred, rows_used, penalty)
     # The features are centred implicitly, since centring would make sparse ones dense.
     centre = (used[:, fitted] * (features @ weights[:, fitted])).sum(axis=0) / counts[fitted]
     bias = np.full(fitted.shape, np.nan, dtype=np.float32)
@@ -71,34 +90,39 @@ def _fit_together(
 
 
 def _solve_for_rows(
-    features: Features, targets: np.ndarray, used: np.ndarray, alpha: float
+    features: Features, targets: np.ndarray, used: np.ndarray, penalty: np.ndarray
 ) -> np.ndarray:
-    """(XX' + alpha I) a = y. Its steps are cheap, but more rows take more of them."""
+    """(X P^-1 X' + I) a = y. Its steps are cheap, but more rows take more of them."""
 
     def apply(dual: np.ndarray, active: np.ndarray) -> np.ndarray:
-        return _centred(features @ (features.T @ dual), used[:, active]) + alpha * dual
+        weights = features.T @ dual
+        weights /= penalty.take(active, axis=1)
+        return _centred(features @ weights, used[:, active]) + dual
 
-    return np.asarray(features.T @ _conjugate_gradients(apply, targets, lambda residual: residual))
+    dual = _conjugate_gradients(apply, targets, lambda residual, _: residual)
+    return np.asarray(features.T @ dual) / penalty
 
 
 def _solve_for_weights(
-    features: Features, targets: np.ndarray, used: np.ndarray, alpha: float
+    features: Features, targets: np.ndarray, used: np.ndarray, penalty: np.ndarray
 ) -> np.ndarray:
-    """(X'X + alpha I) w = X'y, preconditioned so that more rows take few more steps."""
+    """(X'X + P) w = X'y, preconditioned so that more rows take few more steps."""
 
     def apply(weights: np.ndarray, active: np.ndarray) -> np.ndarray:
-        return features.T @ _centred(features @ weights, used[:, active]) + alpha * weights
+        fitted = _centred(features @ weights, used[:, active])
+        return features.T @ fitted + penalty.take(active, axis=1) * weights
 
     if isinstance(features, np.ndarray):
         gram, sums = np.zeros((features.shape[1],) * 2), features.sum(axis=0, dtype=np.float64)
         for rows in np.array_split(features, 1 + len(features) // MANY_ROWS):
             centred = rows - (sums / len(features)).astype(np.float32)
             gram += centred.T @ centred
-        inverse = np.linalg.inv(gram + alpha * np.eye(len(gram))).astype(np.float32)
-    else:
-        squares = np.asarray(features.power(2).sum(axis=0))[0]
-        inverse = sparse.diags(1 / (squares + alpha), dtype=np.float32)
-    return _conjugate_gradients(apply, features.T @ targets, lambda residual: inverse @ residual)
+        inverse = np.linalg.inv(gram + penalty.mean() * np.eye(len(gram))).astype(np.float32)
+        return _conjugate_gradients(apply, features.T @ targets, lambda left, _: inverse @ left)
+    diagonal = np.asarray(features.power(2).sum(axis=0)).T + penalty
+    return _conjugate_gradients(
+        apply, features.T @ targets, lambda left, active: left / diagonal.take(active, axis=1)
+    )
 
 
 def _centred(values: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -111,11 +135,11 @@ def _centred(values: np.ndarray, used: np.ndarray) -> np.ndarray:
 def _conjugate_gradients(
     apply: Callable[[np.ndarray, np.ndarray], np.ndarray],
     targets: np.ndarray,
-    precondition: Callable[[np.ndarray], np.ndarray],
+    precondition: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """For all columns together, so that one pass over the features serves them all."""
     solution, residual = np.zeros_like(targets), targets.copy()
-    direction = precondition(residual).copy()
+    direction = precondition(residual, np.arange(targets.shape[1])).copy()
     norm = (residual * direction).sum(axis=0)
     goal = norm * TOLERANCE**2
     for _ in range(MAX_STEPS):
@@ -127,7 +151,7 @@ def _conjugate_gradients(
         step = norm[active] / (d * product).sum(axis=0)
         solution[:, active] += step * d
         residual[:, active] = left = residual[:, active] - step * product
-        eased = precondition(left)
+        eased = precondition(left, active)
         new_norm = (left * eased).sum(axis=0)
         direction[:, active] = eased + new_norm / norm[active] * d
         norm[active] = new_norm
