@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
 from emovote.ensemble import weights
-from emovote.ensemble.cuts import best_threshold, cuts_by_rank, to_labels
+from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
 from emovote.ensemble.election import hold_election
 from emovote.ensemble.vote import Evidence, VoteSettings, fit_vote
-from emovote.scoring import f1
+from emovote.scoring import f1, pearson
 
 seeds = st.integers(0, 2**32 - 1)
 nan = np.nan
@@ -72,6 +72,46 @@ def test_a_smoothed_threshold_separates_what_is_separable(positives):
     np.testing.assert_array_equal(
         label(scores, best_threshold(scores, np.ones(100), gold, 0.2)), gold
     )
+
+
+def intensity_labels(scores, gold):
+    shares = np.array([(gold >= level).mean() for level in (1, 2, 3)])
+    ones = np.ones(len(gold))
+    both = best_intensity_cuts(scores, ones, gold, shares), cuts_by_rank(scores, ones, shares)
+    return [label(scores, cuts) for cuts in both]
+
+
+@given(seeds)
+def test_tuned_intensities_correlate_better_than_those_by_rank(seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.beta(1, 8, 5000) * 3
+    gold = rng.binomial(3, scores / 3).astype(float)
+    tuned, ranked = (pearson(gold[:, None], own[:, None]) for own in intensity_labels(scores, gold))
+    assert tuned > ranked
+
+
+@given(seeds, st.sets(st.integers(0, 3), min_size=1))
+def test_scores_that_are_right_keep_their_intensities(seed, levels):
+    rng = np.random.default_rng(seed)
+    gold = rng.choice(sorted(levels), 200).astype(float)
+    np.testing.assert_array_equal(intensity_labels(gold + rng.normal(0, 0.02, 200), gold)[0], gold)
+
+
+@given(seeds, st.sets(st.integers(0, 3), min_size=1))
+def test_an_intensity_that_no_row_has_is_never_given(seed, levels):
+    rng = np.random.default_rng(seed)
+    gold = rng.choice(sorted(levels), 200).astype(float)
+    assert set(intensity_labels(gold + rng.normal(0, 1, 200), gold)[0]) <= levels
+
+
+def test_the_fit_weight_is_the_squared_correlation_and_never_rewards_a_reversed_voter():
+    rows = evidence([0.3, 1])
+    scores = np.stack([*rows.scores, -rows.scores[0], rows.scores[0] * nan])
+    r = [
+        np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(rows.gold.T, s.T, strict=True)])
+        for s in rows.scores
+    ]
+    assert weights.fit(rows.gold, scores) == pytest.approx([r[0] ** 2, r[1] ** 2, 0, 0])
 
 
 def test_the_margin_and_the_first_weight():

@@ -7,6 +7,8 @@ Track B. So equal scores get equal labels, and a text alone gets the label it ge
 import numpy as np
 
 GRID = 512  # candidate numbers of positives, evenly spaced in their logarithm
+SWEEPS = 4
+GOLD_SHARE = 0.25  # of what `best_intensity_cuts` correlates with
 
 
 def to_labels(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -41,6 +43,33 @@ def best_threshold(
         padded = np.pad(f1, offsets[-1], mode="edge")
         f1 = np.convolve(padded, np.exp(-0.5 * (offsets / width) ** 2), mode="valid")
     return _nearest(cuts[1:], predicted[1:], counts[[f1.argmax()]])
+
+
+def best_intensity_cuts(
+    scores: np.ndarray, weights: np.ndarray, gold: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The cut points with the best Pearson's r, found one at a time from those by rank.
+
+    They are fitted to a mix of the gold labels and the scores, which are expected intensities:
+    gold alone would follow the luck of a few rows. An intensity that no row has is never given.
+    """
+    target = GOLD_SHARE * gold + (1 - GOLD_SHARE) * scores.clip(0)
+    cuts, (reached, sums) = _candidates(scores, weights, weights * target)
+    places = np.abs(reached - shares[:, None] * reached[-1]).argmin(axis=1)
+    if len(cuts) <= 2:  # the scores never vary
+        return cuts[places]
+    sums -= reached * sums[-1] / reached[-1]
+    occurs = np.diff([1, *shares, 0]) < 0  # by intensity
+    for level in np.tile(np.flatnonzero(occurs[:-1] & occurs[1:]), SWEEPS):
+        bounds = np.concatenate([[len(cuts) - 1], places, [0]])
+        tried = np.tile(places, (bounds[level] - bounds[level + 2] + 1, 1))
+        tried[:, level] = np.arange(bounds[level + 2], bounds[level] + 1)
+        # A label's square is the sum of the first so many odd numbers.
+        squares = reached[tried] @ [1, 3, 5] - reached[tried].sum(axis=1) ** 2 / reached[-1]
+        r = sums[tried].sum(axis=1) / np.sqrt(np.where(squares > 1e-6, squares, np.inf))
+        if r.max() > r[places[level] - bounds[level + 2]] + 1e-9:
+            places = tried[r.argmax()]
+    return cuts[places]
 
 
 def _candidates(scores: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

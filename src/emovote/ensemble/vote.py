@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
 from emovote.ensemble import weights
-from emovote.ensemble.cuts import best_threshold, cuts_by_rank, to_labels
+from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
 from emovote.runtime.params import Settings
 from emovote.scoring import METRIC, macro
 
@@ -21,10 +21,10 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class VoteSettings(Settings):
     ballots: Literal["scores", "labels"]
     margin: NonNegativeFloat
-    weights: list[Literal["accuracy", "similarity", "balance"]]
+    weights: list[Literal["accuracy", "similarity", "balance", "fit"]]
     # None where params.yaml says `tuned`.
     threshold: Annotated[Share | None, BeforeValidator(lambda v: None if v == "tuned" else v)]
-    intensity_cuts: Literal["stored", "batch"]
+    intensity_cuts: Literal["tuned", "shares", "batch"]
     smoothing: float = Field(ge=0, le=2)
     train_rows: PositiveInt
 
@@ -114,6 +114,11 @@ def fit_vote(track: str, settings: VoteSettings, train: Evidence, dev: Evidence)
         if "balance" in settings.weights and track == "a":
             voter_weights[voter] *= weights.balance(dev.gold, on_dev[voter])
 
+    if "fit" in settings.weights:
+        scores = np.concatenate([train.scores, dev.scores], axis=1)
+        fits = weights.fit(np.concatenate([train.gold, dev.gold]), scores)
+        voter_weights *= fits[:, None, None]
+
     ranks_batch = track == "b" and settings.intensity_cuts == "batch"
     vote = Vote(
         track, settings.ballots, voter_cuts, voter_weights, counts, np.empty(0), ranks_batch
@@ -146,6 +151,8 @@ def _fit_cuts(
     train_weight = settings.train_rows / max(in_train.sum(), settings.train_rows)
     row_weights = np.repeat([train_weight, 1], [in_train.sum(), in_dev.sum()])
     gold = np.concatenate([train_gold[in_train], dev_gold[in_dev]])
+    if track == "b" and settings.intensity_cuts == "tuned" and (gold > 0).sum() >= FEW_POSITIVES:
+        return best_intensity_cuts(scores, row_weights, gold, _shares(counts))
     if track == "b" or gold.sum() < FEW_POSITIVES:
         return cuts_by_rank(scores, row_weights, _shares(counts))
     return best_threshold(scores, row_weights, gold, settings.smoothing)

@@ -1,8 +1,11 @@
-"""Who may vote, and PAI's three weights. Labels are arrays of (rows, emotions), NaN if missing."""
+"""Who may vote, and the weights: PAI's three, and ours.
+
+Labels are arrays of (rows, emotions), NaN if missing.
+"""
 
 import numpy as np
 
-from emovote.scoring import macro
+from emovote.scoring import macro, pearson
 
 
 def eligible(dev_scores: np.ndarray, margin: float) -> np.ndarray:
@@ -31,6 +34,14 @@ def balance(gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     known = ~np.isnan(gold) & ~np.isnan(predicted)
     true, given = (label_counts(np.where(known, side, np.nan), 2) for side in (gold, predicted))
     return np.sqrt((true + 1) / (given + 1))
+
+
+def fit(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each voter, the square of its scores' mean correlation with the labels.
+
+    It needs no cut points, so out-of-fold rows count too, and it is far steadier than a dev score.
+    """
+    return np.nan_to_num([macro(pearson(gold, own)) for own in scores]).clip(0) ** 2
 
 
 def label_counts(labels: np.ndarray, classes: int) -> np.ndarray:
