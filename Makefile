@@ -3,7 +3,7 @@ VENV := .venv
 # Stages call `python`, so DVC must find the venv's first.
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: demo test install requirements
+.PHONY: demo test bench install requirements
 
 # The whole pipeline on the bundled sample, in demo/.
 demo: install
@@ -33,7 +33,14 @@ test: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# Beside the alternatives, after `dvc repro`. It takes about 45 minutes on 2 cores.
+bench: install
+	@test -d model || { echo 'The benchmarks need the trained model. Run `dvc repro` first.'; exit 1; }
+	$(VENV)/bin/pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
+	@for name in lexical labelling ensemble fine_tuning llm_training workers; do \
+		echo && echo "== benchmarks/$$name.py" && python benchmarks/$$name.py || exit 1; done
 
 install: $(VENV)/installed
 

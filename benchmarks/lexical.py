@@ -2,13 +2,13 @@
 TF-IDF with one logistic regression per emotion. Scores are out-of-fold average precision, Track A.
 """
 
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from side_by_side import mean_precision, take_turns
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_union
 
 from emovote.data import tables
@@ -44,23 +44,12 @@ def peer(train, emotions):
     return scores
 
 
-def mean_precision(train, emotions, scores):
-    gold, found = tables.values(train, "a", emotions), []
-    for rows in train.groupby("language").indices.values():
-        for truth, own in zip(gold[rows].T, scores[rows].T, strict=True):
-            if (known := ~np.isnan(truth)).any():
-                found.append(average_precision_score(truth[known], own[known]))
-    return np.mean(found)
-
-
 if __name__ == "__main__":
     train = tables.read_split("train")
-    emotions, seconds = tables.emotions_in(train), {ours: 0.0, peer: 0.0}
-    for side in (ours, peer, ours, peer):
-        start = time.perf_counter()
-        scores = side(train, emotions)
-        seconds[side] += (spent := time.perf_counter() - start)
-        print(
-            f"{side.__name__}: {spent:.1f} s, score {mean_precision(train, emotions, scores):.4f}"
-        )
-    print(f"{seconds[peer] / seconds[ours]:.1f}x")
+    emotions = tables.emotions_in(train)
+    sides = {
+        "emovote": partial(ours, train, emotions),
+        "scikit-learn": partial(peer, train, emotions),
+    }
+    for name, scores in take_turns(f"{len(train):,} texts", sides)[1].items():
+        print(f"  {name}: score {mean_precision(train, emotions, scores):.4f}")

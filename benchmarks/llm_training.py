@@ -1,0 +1,89 @@
+"""In a workspace with splits: one epoch of `smollm`, beside peft's AdaLoRA under `Trainer`.
+
+All sides train the same adapters on the same prompts, so their times compare as real tokens a
+second. Ours includes loading the model and writing a checkpoint; the peer's, loading the model.
+"""
+
+import math
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import peft
+import torch
+import trainer
+import transformers
+from side_by_side import take_turns
+
+from emovote.data import tables
+from emovote.members.adalora import STEPS_BETWEEN_PRUNINGS
+from emovote.members.llm import PROMPT, Llm, LlmSettings
+from emovote.runtime.devices import pick_dtype
+from emovote.runtime.hub import load_tokenizer
+from emovote.runtime.params import Params
+from emovote.runtime.progress import quiet
+
+TEXTS, HELD_OUT = 384, 4
+
+settings = Params().get("models.llm.smollm", LlmSettings).model_copy(update={"epochs": 1})
+language = (sys.argv[1:] or ["eng"])[0]
+rows = tables.read_split("train").query("language == @language")[: TEXTS + HELD_OUT]
+rows, emotions = rows.assign(fold=np.arange(len(rows)) >= HELD_OUT), tables.emotions_in(rows)
+examples = trainer.examples(
+    load_tokenizer(settings.model), settings, rows[HELD_OUT:], emotions, PROMPT
+)
+
+
+class Reallocate(transformers.TrainerCallback):
+    """`Trainer` would never prune a rank."""
+
+    def on_optimizer_step(self, args, state, control, model, **_):
+        model.base_model.update_and_allocate(state.global_step)
+
+
+def ours():
+    with tempfile.TemporaryDirectory() as checkpoints, quiet():
+        Llm(settings, emotions).fit(rows, 0, Path(checkpoints))
+
+
+def peer(batch_size=8, attention=None):
+    tuned, adalora, steps = {}, settings.adalora, math.ceil(TEXTS / batch_size)
+    loading = {"attn_implementation": attention}
+    if attention:
+        loading["dtype"] = pick_dtype("auto", torch.device("cpu"))
+        tuned = {
+            "bf16": loading["dtype"] == torch.bfloat16,
+            "train_sampling_strategy": "group_by_length",
+        }
+    model, tokenizer = trainer.classifier(settings, emotions, **loading)
+    config = peft.AdaLoraConfig(
+        task_type="SEQ_CLS",
+        target_modules=adalora.modules,
+        init_r=adalora.initial_rank,
+        target_r=adalora.target_rank,
+        total_step=steps,
+        tinit=int(adalora.prune_from * steps),
+        tfinal=steps - int(adalora.prune_until * steps),
+        deltaT=STEPS_BETWEEN_PRUNINGS,
+    )
+    trainer.train(
+        peft.get_peft_model(model, config),
+        tokenizer,
+        examples,
+        [Reallocate()],
+        num_train_epochs=1,
+        per_device_train_batch_size=batch_size,
+        **tuned,
+    )
+
+
+if __name__ == "__main__":
+    sides = {"emovote": ours, "Trainer, defaults": peer} | {
+        f"Trainer, by length, {attention}, batches of {size}": partial(peer, size, attention)
+        for size, attention in ((24, "eager"), (48, "eager"))
+    }
+    tokens = sum(len(example["input_ids"]) for example in examples)
+    seconds, _ = take_turns(f"{language}: {TEXTS} texts, {tokens:,} tokens", sides)
+    print(f"  emovote: {tokens / seconds['emovote']:.0f} tokens/s")

@@ -1,0 +1,49 @@
+"""The peer of both training benchmarks: a multi-label classifier under transformers' `Trainer`."""
+
+import tempfile
+
+import numpy as np
+import transformers
+
+from emovote.data import tables
+from emovote.runtime.hub import load_pretrained, load_tokenizer
+
+
+def classifier(settings, emotions, **options):
+    transformers.set_seed(0)
+    model = load_pretrained(
+        transformers.AutoModelForSequenceClassification,
+        settings.model,
+        num_labels=len(emotions),
+        problem_type="multi_label_classification",
+        **options,
+    )
+    tokenizer = load_tokenizer(settings.model)
+    model.config.pad_token_id = tokenizer.pad_token_id
+    return model, tokenizer
+
+
+def examples(tokenizer, settings, rows, emotions, prompt=""):
+    encoded = tokenizer(
+        list(prompt + rows["text"]), truncation=True, max_length=settings.max_tokens
+    )
+    labels = np.nan_to_num(tables.values(rows, "a", emotions)).tolist()
+    pairs = zip(encoded["input_ids"], labels, strict=True)
+    return [{"input_ids": ids, "labels": own} for ids, own in pairs]
+
+
+def train(model, tokenizer, dataset, callbacks=None, **options):
+    """The trainer, and the seconds of its loop alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder,
+            use_cpu=True,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            **options,
+        )
+        trainer = transformers.Trainer(
+            model, arguments, train_dataset=dataset, processing_class=tokenizer, callbacks=callbacks
+        )
+        return trainer, trainer.train().metrics["train_runtime"]
