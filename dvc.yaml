@@ -210,6 +210,7 @@ stages:
       - src/emovote/members/batches.py
       - src/emovote/members/contract.py
       - src/emovote/members/embedding.py
+      - src/emovote/members/int8.py
       - src/emovote/members/per_language.py
       - src/emovote/members/pretrained.py
       - src/emovote/members/ridge.py
@@ -245,6 +246,7 @@ stages:
       - src/emovote/members/contract.py
       - src/emovote/members/embedding.py
       - src/emovote/members/inference.py
+      - src/emovote/members/int8.py
       - src/emovote/members/per_language.py
       - src/emovote/members/pretrained.py
       - src/emovote/members/probes.py
@@ -285,6 +287,7 @@ stages:
       - src/emovote/members/contract.py
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
+      - src/emovote/members/int8.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py
@@ -330,6 +333,7 @@ stages:
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
       - src/emovote/members/inference.py
+      - src/emovote/members/int8.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py
@@ -377,6 +381,7 @@ stages:
       - src/emovote/members/contract.py
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
+      - src/emovote/members/int8.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py
@@ -423,6 +428,7 @@ stages:
       - src/emovote/members/encoder.py
       - src/emovote/members/frozen_cache.py
       - src/emovote/members/inference.py
+      - src/emovote/members/int8.py
       - src/emovote/members/network.py
       - src/emovote/members/neural.py
       - src/emovote/members/objectives.py

@@ -124,6 +124,7 @@ models:
       longest_words: 2
       word_share: 0.25
       min_texts: 2
+      contrast: 2
       alpha: 1.2
       folds: 5
       languages: all
@@ -133,6 +134,7 @@ models:
       model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
       max_tokens: 128
       precision: auto
+      int8: true
       layer: 8
       gamma: 0.5
       landmarks: 4096
@@ -595,9 +597,9 @@ votes:
   default:
     ballots: scores
     margin: 0.2
-    weights: [accuracy, similarity]
+    weights: [fit]
     threshold: tuned
-    intensity_cuts: stored
+    intensity_cuts: tuned
     smoothing: 0.2
     train_rows: 2000
   paper:
@@ -613,7 +615,7 @@ votes:
     margin: 0.2
     weights: []
     threshold: 0.4
-    intensity_cuts: stored
+    intensity_cuts: shares
     smoothing: 0.2
     train_rows: 2000
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from emovote.members.backbone import ARCHITECTURES, Backbone, run_layers
+from emovote.members.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
 from emovote.members.batches import scoring_batches, training_batches
 from emovote.members.frozen_cache import FrozenCache
 from emovote.members.pretrained import PretrainedSettings
@@ -26,9 +26,7 @@ def on_the_cpu(monkeypatch):
 
 
 def load(model, frozen_layers):
-    return Backbone(
-        PretrainedSettings(model=str(model), folds=1, precision="float32"), frozen_layers
-    )
+    return Backbone(BackboneSettings(model=str(model), folds=1, precision="float32"), frozen_layers)
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=80), st.integers(1, 400), st.booleans())
@@ -43,12 +41,9 @@ def test_batches_hold_every_text_once_in_blocks_of_its_length(lengths, budget, t
         assert batch.tokens <= budget + lengths.max()
 
 
-@pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("model_type", ARCHITECTURES)
-def test_a_packed_batch_equals_the_stock_model_on_each_text(tmp_path, texts, model_type, training):
+def test_a_packed_batch_equals_the_stock_model_on_each_text(tmp_path, texts, model_type):
     backbone = load(make_tiny_model(tmp_path, model_type), frozen_layers=1)
-    for layer in backbone.upper:
-        layer.attention.self.train(training)  # the training formula, without the layers' dropout
     tokens = backbone.tokenize(texts)
     (batch,) = scoring_batches(np.arange(len(texts)), tokens.lengths, budget=10_000)
     pooled = batch.mean_pool(run_layers(backbone.upper, backbone.run_frozen(tokens, batch), batch))

@@ -8,6 +8,7 @@ from helpers import assert_learnt, fit
 from emovote.members import objectives
 from emovote.members.backbone import Backbone
 from emovote.members.contract import member_type, to_levels
+from emovote.members.network import Network
 from emovote.runtime.errors import EmovoteError
 
 every_kind = pytest.mark.parametrize("kind", ["lexical", "embedding", "encoder", "bert", "llm"])
@@ -99,6 +100,35 @@ def test_lexical_falls_back_on_base_rates_when_no_ngram_is_common_enough(make, t
     assert member.score(train[:1])[0, 0, 0] == pytest.approx(train["presence_fear"][:120].mean())
 
 
+def test_contrast_finds_one_telling_word_among_many_that_tell_nothing(make, train):
+    rng = np.random.default_rng(0)
+    noise = [" ".join(f"w{n}" for n in rng.integers(0, 300, 40)) for _ in range(len(train))]
+    rows = train.assign(text=np.where(train["presence_fear"], "rain ", "") + np.array(noise))
+    words = {"word_share": 1, "longest_words": 1}
+    errors = [
+        np.mean(
+            (fit(make("lexical", contrast=c, **words), rows)[:, 0, 0] - rows["presence_fear"]) ** 2
+        )
+        for c in (0, 2)
+    ]
+    assert errors[1] < errors[0] / 2
+
+
+def test_small_data_gets_enough_steps(make, train, monkeypatch):
+    steps = []
+    monkeypatch.setattr(Network, "after_step", lambda _, step: steps.append(step))
+    fit(make("encoder", folds=1, epochs=1, batch_size=1000, min_steps=16), train)
+    assert steps[-1] == 16
+
+
+def test_dropped_layers_are_neither_trained_nor_stored(make, train):
+    member = make("encoder", folds=1, epochs=1, frozen_layers=1, dropped_layers=1)
+    fit(member, train)
+    assert {name.split(".")[1] for name in member.tensors if "layers." in name} == {"0"}
+    with pytest.raises(EmovoteError, match="has 3 layers, not 4"):
+        make("encoder", frozen_layers=2, dropped_layers=2).settings.check_resources()
+
+
 def test_the_kernel_works_with_few_landmarks(make, train):
     member = make("embedding", landmarks=40)
     assert_learnt(train, fit(member, train))
@@ -112,6 +142,7 @@ def test_the_kernel_works_with_few_landmarks(make, train):
         {"frozen_layers": 3, "head_learning_rate": 0.05},
         {"precision": "bfloat16"},
         {"cache_gb": 2e-5},
+        {"head": "attention", "dropped_layers": 1},
     ],
     ids=str,
 )

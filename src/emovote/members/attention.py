@@ -32,8 +32,8 @@ def _attend(
     if (shared := query.shape[1] // key.shape[1]) > 1:  # several heads share a key and value
         key, value = (part.repeat_interleave(shared, dim=1) for part in (key, value))
     causal = bool(module.is_causal)
-    # The fused kernel cannot cap scores as Gemma 2 does, and off CUDA its backward pass is slow.
-    fused = softcap is None and (query.is_cuda or not module.training)
+    # The fused kernel cannot cap scores as Gemma 2 does, and on a CPU it is the slower one.
+    fused = softcap is None and query.is_cuda
     blocks = [batch.split(part[0].transpose(0, 1)) for part in (query, key, value)]
     outputs = []
     for block in zip(*blocks, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import transformers
 
+from emovote.members import int8
 from emovote.members.attention import blockwise_attention
 from emovote.members.batches import Batch
 from emovote.members.pretrained import PretrainedSettings
@@ -17,6 +18,10 @@ from emovote.runtime.hub import load_model, load_tokenizer
 
 # These share BERT's module layout, and keep positions out of the attention.
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
+
+
+class BackboneSettings(PretrainedSettings):
+    int8: bool = False
 
 
 def check_backbone(settings: PretrainedSettings, layers_needed: int) -> None:
@@ -30,7 +35,9 @@ def check_backbone(settings: PretrainedSettings, layers_needed: int) -> None:
 
 
 class Backbone:
-    def __init__(self, settings: PretrainedSettings, frozen_layers: int) -> None:
+    def __init__(
+        self, settings: BackboneSettings, frozen_layers: int, dropped_layers: int = 0
+    ) -> None:
         self.tokenizer = load_tokenizer(settings.model)
         model = load_model(
             transformers.AutoModel,
@@ -41,11 +48,20 @@ class Backbone:
         self.max_tokens = settings.max_tokens
         self.device = pick_device()
         self.dtype = pick_dtype(settings.precision, self.device)
+        self.int8 = settings.int8 and int8.is_quick_on(self.device)
         self.width: int = model.config.hidden_size
         model.eval().requires_grad_(False)
         self.embeddings = model.embeddings.to(self.device)
-        self.frozen = model.encoder.layer[:frozen_layers].to(self.device, self.dtype)
-        self.upper = model.encoder.layer[frozen_layers:]
+        self.frozen = self.freeze(model.encoder.layer[:frozen_layers])
+        self.upper = model.encoder.layer[
+            frozen_layers : model.config.num_hidden_layers - dropped_layers
+        ]
+
+    def freeze(self, layers: torch.nn.ModuleList) -> torch.nn.ModuleList:
+        """Put layers that will train no more into their quickest form, in place."""
+        if self.int8:
+            int8.quantise(layers)
+        return layers.to(self.device, self.dtype)
 
     def drop_frozen(self) -> None:
         """Free the embeddings and frozen layers, which are most of a multilingual model."""

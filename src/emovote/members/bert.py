@@ -15,7 +15,7 @@ GRU_WIDTH = 128  # each way; the paper gives none
 
 
 class BertSettings(EncoderSettings):
-    head: Literal["gated", "cls", "mean"]
+    head: Literal["gated", "cls", "attention", "mean"]  # type: ignore[assignment]
     stop_on: Literal["fold", "dev"]
 
     @property

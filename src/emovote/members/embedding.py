@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg
 
-from emovote.members.backbone import Backbone, check_backbone
+from emovote.members.backbone import Backbone, BackboneSettings, check_backbone
 from emovote.members.batches import scoring_batches
 from emovote.members.per_language import SCORING_ROWS, PerLanguageRidge, RidgeSettings, Tensors
-from emovote.members.pretrained import PretrainedSettings
 from emovote.members.tokens import longer_than
 from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
@@ -17,7 +16,7 @@ from emovote.runtime.progress import progress
 JITTER = 1e-3  # keeps the kernel invertible when two landmarks are the same text
 
 
-class EmbeddingSettings(PretrainedSettings, RidgeSettings):
+class EmbeddingSettings(BackboneSettings, RidgeSettings):
     layer: PositiveInt
     gamma: PositiveFloat
     landmarks: PositiveInt

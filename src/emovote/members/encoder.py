@@ -1,13 +1,14 @@
 """The `encoder` kind: one encoder, its upper layers tuned on all languages and both tracks."""
 
 import copy
-from typing import ClassVar, Generic, TypeVar
+from functools import cached_property
+from typing import ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from emovote.members.backbone import Backbone, check_backbone, run_layers
+from emovote.members.backbone import Backbone, BackboneSettings, check_backbone, run_layers
 from emovote.members.batches import Batch
 from emovote.members.frozen_cache import FrozenCache
 from emovote.members.network import MeanHead, Network
@@ -16,14 +17,31 @@ from emovote.members.optimizer import TrainingSettings
 from emovote.runtime.devices import mixed_precision
 
 
-class EncoderSettings(TrainingSettings):
+class EncoderSettings(TrainingSettings, BackboneSettings):
     frozen_layers: NonNegativeInt
+    dropped_layers: NonNegativeInt = 0
+    head: Literal["attention", "mean"] = "mean"
     dropout: float = Field(ge=0, lt=1)
     cache_gb: NonNegativeFloat
 
     def check_resources(self) -> None:
         super().check_resources()
-        check_backbone(self, self.frozen_layers)
+        check_backbone(self, self.frozen_layers + self.dropped_layers)
+
+
+class AttentionHead(torch.nn.Module):
+    """Each output weighs the tokens in its own way, so one telling word is not averaged away."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.queries = torch.nn.Parameter(torch.zeros(width, outputs))  # at first, the plain mean
+        self.logits = torch.nn.Linear(width, outputs)
+
+    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        blocks = zip(
+            batch.split(hidden @ self.queries), batch.split(self.logits(hidden)), strict=True
+        )
+        return torch.cat([(match.softmax(dim=1) * logits).sum(dim=1) for match, logits in blocks])
 
 
 class TunedLayers(Network):
@@ -53,7 +71,7 @@ class Encoder(Neural[S, Backbone], Generic[S]):
     settings_type: ClassVar[type[EncoderSettings]] = EncoderSettings
 
     def _load_base(self) -> Backbone:
-        return Backbone(self.settings, self.settings.frozen_layers)
+        return Backbone(self.settings, self.settings.frozen_layers, self.settings.dropped_layers)
 
     def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
         cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
@@ -61,11 +79,25 @@ class Encoder(Neural[S, Backbone], Generic[S]):
             base.drop_frozen()
         return cache
 
-    def _network(self, base: Backbone, outputs: int) -> Network:
+    def _network(self, base: Backbone, outputs: int) -> TunedLayers:
         return TunedLayers(base, self._head(base, outputs), self.settings.dropout)
 
+    def _scoring_network(self, fold: int) -> Network:
+        return self._frozen_folds[fold]
+
+    @cached_property
+    def _frozen_folds(self) -> list[Network]:
+        networks: list[Network] = []
+        for fold in range(self.settings.folds):
+            network = self._network(self._base, self.tensors["taught"].size)
+            network.load_weights(self._fold_weights(fold))
+            self._base.freeze(network.layers)
+            networks.append(network.eval())
+        return networks
+
     def _head(self, base: Backbone, outputs: int) -> torch.nn.Module:
-        return MeanHead(base.width, outputs)
+        kind = AttentionHead if self.settings.head == "attention" else MeanHead
+        return kind(base.width, outputs)
 
 
 MEMBER = Encoder

@@ -80,6 +80,7 @@ class LanguageModel:
     model: Any
     tokenizer: Any
     network: AdaLoraEmbedder | None = None
+    fold: int | None = None  # whose trained weights the network holds
 
 
 class Llm(Neural[LlmSettings, LanguageModel]):
@@ -125,6 +126,14 @@ class Llm(Neural[LlmSettings, LanguageModel]):
             base.network.adapted.unload()
         base.network = AdaLoraEmbedder(base.model, self.settings.adalora, outputs)
         return base.network
+
+    def _scoring_network(self, fold: int) -> AdaLoraEmbedder:
+        base = self._base
+        network = base.network or self._network(base, self.tensors["taught"].size).eval()
+        if base.fold != fold:
+            network.load_weights(self._fold_weights(fold))
+            base.fold = fold
+        return network
 
 
 MEMBER = Llm

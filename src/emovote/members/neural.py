@@ -20,7 +20,7 @@ from emovote.runtime.cluster import spread
 from emovote.runtime.devices import memory_explained
 from emovote.runtime.progress import progress
 
-# Folds take turns in one network. Each scores this many batches before the next is loaded.
+# Folds may take turns in one network. Each scores this many batches before the next is loaded.
 BATCHES_PER_TURN = 16
 
 
@@ -44,6 +44,10 @@ class Neural(Member[S], Generic[S, Base]):
     @abstractmethod
     def _network(self, base: Base, outputs: int) -> Network:
         """A new, untrained network. The one before it is no longer in use."""
+
+    @abstractmethod
+    def _scoring_network(self, fold: int) -> Network:
+        """A trained fold, on `_base`. The one before it is no longer in use."""
 
     def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
         paths = [checkpoints / f"fold{fold}.pt" for fold in range(self.settings.folds)]
@@ -89,39 +93,32 @@ class Neural(Member[S], Generic[S, Base]):
             train_fold(job, network, held_out, rng, path)
 
     @cached_property
-    def _scorer(self) -> tuple[Base, Network, list[Weights]]:
-        """Loaded once for any number of calls. The network starts with the first fold's weights."""
-        base = self._load_base()
-        network = self._network(base, self.tensors["taught"].size).eval()
-        folds = [
-            {name: torch.from_numpy(w) for name, w in self.tensors_under(f"fold{fold}").items()}
-            for fold in range(self.settings.folds)
-        ]
-        network.load_weights(folds[0])
-        return base, network, folds
+    def _base(self) -> Base:
+        """Loaded once for any number of calls to `score`."""
+        return self._load_base()
+
+    def _fold_weights(self, fold: int) -> Weights:
+        return {name: torch.from_numpy(w) for name, w in self.tensors_under(f"fold{fold}").items()}
 
     def truncates(self, texts: np.ndarray) -> np.ndarray:
-        return longer_than(self.settings.max_tokens, self._scorer[0].tokenizer, texts)
+        return longer_than(self.settings.max_tokens, self._base.tokenizer, texts)
 
     @torch.no_grad()
     @memory_explained()
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
-        base, network, folds = self._scorer
-        inputs = self._inputs(base, texts, training=False)
+        inputs, folds = self._inputs(self._base, texts, training=False), self.settings.folds
         total = np.zeros((len(texts), self.tensors["taught"].size), dtype=np.float32)
         batches = scoring_batches(np.arange(len(texts)), inputs.lengths, self.settings.pass_tokens)
-        with progress("Scoring", int(inputs.lengths.sum()) * len(folds), "tokens") as bar:
+        with progress("Scoring", int(inputs.lengths.sum()) * folds, "tokens") as bar:
             for start in range(0, len(batches), BATCHES_PER_TURN):
                 turn = [
                     (batch, inputs(batch)) for batch in batches[start : start + BATCHES_PER_TURN]
                 ]
-                for weights in folds:
-                    if len(folds) > 1:
-                        network.load_weights(weights)
+                for network in map(self._scoring_network, range(folds)):
                     for batch, given in turn:
                         total[batch.rows] += network(given, batch).sigmoid().cpu().numpy()
                         bar.update(batch.tokens)
-        return self._to_scores(total / len(folds))
+        return self._to_scores(total / folds)
 
     def _to_scores(self, probabilities: np.ndarray) -> np.ndarray:
         """An output that no row taught is noise, so it becomes missing."""

@@ -21,6 +21,7 @@ class TrainingSettings(PretrainedSettings):
     head_init: Literal["base_rates", "xavier"] = "base_rates"
     batch_size: PositiveInt
     batch_unit: Literal["texts", "tokens"]
+    min_steps: PositiveInt = 1
     pass_tokens: PositiveInt
     processes: PositiveInt = 1
     learning_rate: PositiveFloat

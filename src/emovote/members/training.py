@@ -67,10 +67,8 @@ def train_fold(
     settings, lengths, team = job.settings, job.inputs.lengths, job.team
     rows = np.flatnonzero(~held_out)
     costs = lengths if settings.batch_unit == "tokens" else np.ones_like(lengths)
-    epochs = [
-        training_batches(rows, lengths, costs, settings.batch_size, rng)
-        for _ in range(settings.epochs)
-    ]
+    size = min(settings.batch_size, max(int(costs[rows].sum()) // settings.min_steps, 1))
+    epochs = [training_batches(rows, lengths, costs, size, rng) for _ in range(settings.epochs)]
     dropout_seed = int(rng.integers(2**31))
     steps = sum(map(len, epochs))
     first_kept_step = network.plan(steps)

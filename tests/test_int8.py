@@ -1,0 +1,50 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, assert_learnt, fit, run
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emovote.members import int8
+
+pytestmark = pytest.mark.skipif(not int8.is_quick_on(torch.device("cpu")), reason="needs AVX2")
+
+
+@given(st.integers(0, 2**31), st.sampled_from([torch.float32, torch.bfloat16]))
+def test_each_token_is_near_the_exact_product_whatever_else_is_in_its_batch(seed, dtype):
+    torch.manual_seed(seed)
+    linear = torch.nn.Linear(64, 48, bias=True).requires_grad_(False)
+    linear.bias.zero_()
+    tokens = (torch.randn(1, 7, 64) * 10.0 ** torch.arange(-3, 4)[:, None]).to(dtype)
+    exact, layer = linear(tokens.float()), int8.Int8Linear(linear).to(dtype)
+    found = layer(tokens)
+    assert ((found - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.03
+    assert torch.equal(layer(tokens[:, 2:3]), found[:, 2:3])
+    assert not layer(tokens * 0).any()
+
+
+def test_the_largest_products_do_not_overflow_without_vnni(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    script = (
+        "import torch; from emovote.members.int8 import Int8Linear;"
+        "layer = torch.nn.Linear(64, 64).requires_grad_(False);"
+        "layer.weight.fill_(1); layer.bias.fill_(3);"
+        "print(Int8Linear(layer)(torch.ones(64, 64)).mean().item())"
+    )
+    assert float(run(ROOT, sys.executable, "-c", script)) == pytest.approx(67, abs=1)
+
+
+@pytest.mark.parametrize("kind", ["embedding", "encoder", "bert"])
+def test_a_member_scores_alike_on_a_machine_without_it(make, train, kind, monkeypatch):
+    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+    member, elsewhere = (make(kind, folds=2, int8=True) for _ in range(2))
+    fit(member, train)
+    scores = member.score(train)
+    assert_learnt(train, scores)
+    np.testing.assert_allclose(member.score(train[7:8]), scores[7:8], atol=1e-3)
+
+    monkeypatch.setattr(int8, "is_quick_on", lambda _: False)
+    elsewhere.tensors = member.tensors
+    assert 0 < np.nanmean(np.abs(elsewhere.score(train) - scores)) < 0.01
