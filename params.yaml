@@ -158,14 +158,18 @@ models:
       model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
       max_tokens: 128
       precision: auto
-      frozen_layers: 8
+      int8: true
+      frozen_layers: 2
+      dropped_layers: 2
+      head: attention
       cache_gb: 4
       epochs: 2
       patience: 1
       batch_size: 2048
       batch_unit: tokens
+      min_steps: 48
       pass_tokens: 2560
-      learning_rate: 0.00015
+      learning_rate: 0.0001
       head_learning_rate: 0.0015
       warmup: 0.06
       weight_decay: 0.01

@@ -2,16 +2,20 @@
 weight. Each side loads the model, trains on the same rows for as many epochs, and scores dev.
 
 python benchmarks/fine_tuning.py [LANGUAGE ...]
+
+Give it languages with the same emotions: the peer takes a missing label for a no.
 """
 
 import math
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import torch
 import trainer
+import transformers
 from side_by_side import mean_precision, take_turns
 
 from emovote.data import tables
@@ -42,7 +46,7 @@ def ours(**changes):
 def peer(batch_size, learning_rate):
     model, tokenizer = trainer.classifier(settings, emotions, attn_implementation="eager")
     examples = partial(trainer.examples, tokenizer, settings, emotions=emotions)
-    fitted, _ = trainer.train(
+    fitted = trainer.train(
         model,
         tokenizer,
         examples(taught),
@@ -57,19 +61,33 @@ def peer(batch_size, learning_rate):
     return fitted.predict(examples(dev)).predictions
 
 
+class Clock(transformers.TrainerCallback):
+    def __init__(self):
+        self.ends = []
+
+    def on_step_end(self, *_, **__):
+        self.ends.append(time.perf_counter())
+
+
 def organisers():
-    """The seconds that float32 and batches of 8 would take, from their first steps."""
+    """The seconds that float32 and batches of 8 would take, from a few steps after the first two."""
     model, tokenizer = trainer.classifier(settings, emotions)
     examples = trainer.examples(tokenizer, settings, taught, emotions)
-    _, seconds = trainer.train(model, tokenizer, examples, max_steps=TIMED_STEPS)
-    return seconds / TIMED_STEPS * math.ceil(len(taught) / 8) * settings.epochs
+    clock = Clock()
+    trainer.train(model, tokenizer, examples, [clock], max_steps=TIMED_STEPS + 2)
+    return (
+        (clock.ends[-1] - clock.ends[1])
+        / TIMED_STEPS
+        * math.ceil(len(taught) / 8)
+        * settings.epochs
+    )
 
 
 if __name__ == "__main__":
     sides = {
         "emovote": ours,
         "Trainer, batches of 32 at 1e-4": partial(peer, 32, 1e-4),
-        "emovote, the top 4 layers": partial(ours, frozen_layers=8, learning_rate=2e-4),
+        "emovote, 4 tuned layers": partial(ours, frozen_layers=6, learning_rate=2e-4),
         "Trainer, batches of 64 at 1e-4": partial(peer, 64, 1e-4),
     }
     title = f"{', '.join(languages)}: {len(taught):,} texts, {settings.epochs} epochs"

@@ -9,11 +9,12 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 import transformers
 from safetensors.numpy import load_file
 from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+from sentence_transformers.sentence_transformer.modules import Transformer
 from side_by_side import mean_precision, take_turns
 
 from emovote.data import outputs, tables
@@ -38,15 +39,24 @@ def with_our_layers(bert):
     torch.nn.ModuleList([*bert.encoder.layer[settings.frozen_layers :]]).load_state_dict(own)
 
 
+class OurHead(torch.nn.Module):
+    """The attention head, on padded batches."""
+
+    def forward(self, features):
+        hidden, padding = features["token_embeddings"].float(), features["attention_mask"] == 0
+        match = (hidden @ tuned["head.queries"]).masked_fill(padding[..., None], -torch.inf)
+        logits = hidden @ tuned["head.logits.weight"].T + tuned["head.logits.bias"]
+        return features | {"sentence_embedding": (match.softmax(dim=1) * logits).sum(dim=1)}
+
+
 def sentence_transformer(dtype):
-    """With mean pooling and our head, it is the very same model."""
+    """With our layers and head, it is the very same model."""
     encoder = Transformer(str(local_folder(settings.model)), max_seq_length=settings.max_tokens)
     with_our_layers(encoder.auto_model)
-    model = SentenceTransformer(modules=[encoder, Pooling(base.width, "mean")]).to(dtype)
+    model = SentenceTransformer(modules=[encoder, OurHead()], device="cpu").to(dtype)
 
     def label(rows, **options):
-        vectors = model.encode(list(rows["text"]), convert_to_tensor=True, **options).float().cpu()
-        logits = vectors @ tuned["head.weight"].T + tuned["head.bias"]
+        logits = model.encode(list(rows["text"]), convert_to_tensor=True, **options)
         return logits.sigmoid().view(len(rows), len(member.emotions), -1)[..., 0].numpy()
 
     return label
@@ -58,7 +68,9 @@ def pipeline(dtype):
         local_folder(settings.model), problem_type="multi_label_classification", dtype=dtype
     )
     with_our_layers(model.base_model)
-    classify = transformers.pipeline("text-classification", model, tokenizer=base.tokenizer)
+    classify = transformers.pipeline(
+        "text-classification", model, tokenizer=base.tokenizer, device="cpu"
+    )
 
     def label(rows, by_tokens=False, **options):
         texts = rows["text"].to_numpy()
@@ -93,12 +105,12 @@ def compare(title, rows, best, defaults):
 
 
 def compare_scores(peer):
-    """On Track A's dev, with the thresholds that the pipeline chose for this member."""
-    rows = tables.read_split("dev").query("track == 'a'")
+    """On test rows, since dev helped to set this member's thresholds."""
+    rows = pd.read_parquet(tables.TEST_LABELS).query("track == 'a'").sample(6000, random_state=0)
     votes = votes_from_tensors(load_file(outputs.PREDICTIONS / "a" / outputs.VOTES), "a", "scores")
     voter = member_names(Params().get("run.members", Members)).index(NAME)
     sides = {"emovote": lambda: member.score(rows)[..., 0], "its peer": partial(peer, rows)}
-    _, results = take_turns(f"All of dev: {len(rows):,} texts", sides, rounds=1)
+    _, results = take_turns(f"score: {len(rows):,} texts", sides, rounds=1)
     for name, presence in results.items():
         by_language = []
         for language, own in tables.read_emotions()["a"].items():

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 
 from emovote.data import tables
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "EMOVOTE_DEVICE": "cpu"}  # as the peers are
 
 
 def take_turns(title, sides, rounds=2):

@@ -33,7 +33,6 @@ def examples(tokenizer, settings, rows, emotions, prompt=""):
 
 
 def train(model, tokenizer, dataset, callbacks=None, **options):
-    """The trainer, and the seconds of its loop alone."""
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
@@ -46,4 +45,5 @@ def train(model, tokenizer, dataset, callbacks=None, **options):
         trainer = transformers.Trainer(
             model, arguments, train_dataset=dataset, processing_class=tokenizer, callbacks=callbacks
         )
-        return trainer, trainer.train().metrics["train_runtime"]
+        trainer.train()
+        return trainer

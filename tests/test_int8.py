@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from emovote.members import int8
 
-pytestmark = pytest.mark.skipif(not int8.is_quick_on(torch.device("cpu")), reason="needs AVX2")
+DTYPES = [d for d in (torch.float32, torch.bfloat16) if int8.is_quick_on(torch.device("cpu"), d)]
+pytestmark = pytest.mark.skipif(not DTYPES, reason="needs AVX2")
 
 
-@given(st.integers(0, 2**31), st.sampled_from([torch.float32, torch.bfloat16]))
+@given(st.integers(0, 2**31), st.sampled_from(DTYPES or [None]))
 def test_each_token_is_near_the_exact_product_whatever_else_is_in_its_batch(seed, dtype):
     torch.manual_seed(seed)
     linear = torch.nn.Linear(64, 48, bias=True).requires_grad_(False)
@@ -45,6 +46,6 @@ def test_a_member_scores_alike_on_a_machine_without_it(make, train, kind, monkey
     assert_learnt(train, scores)
     np.testing.assert_allclose(member.score(train[7:8]), scores[7:8], atol=1e-3)
 
-    monkeypatch.setattr(int8, "is_quick_on", lambda _: False)
+    monkeypatch.setattr(int8, "is_quick_on", lambda *_: False)
     elsewhere.tensors = member.tensors
     assert 0 < np.nanmean(np.abs(elsewhere.score(train) - scores)) < 0.01

@@ -100,6 +100,11 @@ def test_lexical_falls_back_on_base_rates_when_no_ngram_is_common_enough(make, t
     assert member.score(train[:1])[0, 0, 0] == pytest.approx(train["presence_fear"][:120].mean())
 
 
+def test_lexical_falls_back_on_base_rates_when_only_unweighted_ngrams_are_left(make, train):
+    rows = train.assign(text=[f"word{n}" for n in range(len(train))])
+    assert np.isfinite(fit(make("lexical", word_share=1), rows)[..., 0]).all()
+
+
 def test_contrast_finds_one_telling_word_among_many_that_tell_nothing(make, train):
     rng = np.random.default_rng(0)
     noise = [" ".join(f"w{n}" for n in rng.integers(0, 300, 40)) for _ in range(len(train))]

@@ -114,6 +114,12 @@ def test_the_fit_weight_is_the_squared_correlation_and_never_rewards_a_reversed_
     assert weights.fit(rows.gold, scores) == pytest.approx([r[0] ** 2, r[1] ** 2, 0, 0])
 
 
+def test_the_vote_keeps_its_voters_when_none_of_them_fits():
+    dev = evidence([0.3], rows=20)
+    train = evidence([0.3], seed=1)
+    assert fit_vote("a", recipe(), Evidence(-train.scores, train.gold), dev).voter_weights.all()
+
+
 def test_the_margin_and_the_first_weight():
     assert weights.eligible(np.array([0.7, 0.51, 0.49, nan]), 0.2).tolist() == [1, 1, 0, 0]
     assert (weights.accuracy(0.6), weights.accuracy(-0.1)) == (0.6, 0)

@@ -117,7 +117,8 @@ def fit_vote(track: str, settings: VoteSettings, train: Evidence, dev: Evidence)
     if "fit" in settings.weights:
         scores = np.concatenate([train.scores, dev.scores], axis=1)
         fits = weights.fit(np.concatenate([train.gold, dev.gold]), scores)
-        voter_weights *= fits[:, None, None]
+        if (fitted := voter_weights * fits[:, None, None]).any():  # on tiny data, none may fit
+            voter_weights = fitted
 
     ranks_batch = track == "b" and settings.intensity_cuts == "batch"
     vote = Vote(

@@ -48,7 +48,7 @@ class Backbone:
         self.max_tokens = settings.max_tokens
         self.device = pick_device()
         self.dtype = pick_dtype(settings.precision, self.device)
-        self.int8 = settings.int8 and int8.is_quick_on(self.device)
+        self.int8 = settings.int8 and int8.is_quick_on(self.device, self.dtype)
         self.width: int = model.config.hidden_size
         model.eval().requires_grad_(False)
         self.embeddings = model.embeddings.to(self.device)

@@ -10,9 +10,12 @@ from itertools import groupby
 import numpy as np
 import torch
 
+from emovote.runtime.devices import pick_device
+
 # A training batch mixes at least about this many lengths, since length goes with language.
 BLOCKS_PER_TRAINING_BATCH = 8
-SCORING_BATCH_TOKENS = 2048
+SCORING_TOKENS = 4096
+SCORING_TOKENS_ON_A_CPU = 1280  # more would spill out of its cache
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,11 @@ class Batch:
 
 
 def scoring_batches(
-    rows: np.ndarray, lengths: np.ndarray, budget: int = SCORING_BATCH_TOKENS
+    rows: np.ndarray, lengths: np.ndarray, budget: int = SCORING_TOKENS
 ) -> list[Batch]:
-    """Batches of about `budget` tokens, in as few blocks as possible."""
+    """Batches of up to about `budget` tokens, in as few blocks as possible."""
+    if pick_device().type == "cpu":
+        budget = min(budget, SCORING_TOKENS_ON_A_CPU)
     return [Batch.of(part, lengths) for part in _cut(_by_length(rows, lengths), lengths, budget)]
 
 

@@ -5,15 +5,19 @@ Each token has a scale of its own, so a text's score does not depend on its batc
 
 import torch
 
+from emovote.runtime.devices import pick_dtype
+
 # Without VNNI, a CPU adds pairs of products in 16 bits. With 7-bit weights they cannot overflow.
 LARGEST_WEIGHT = 63
 LARGEST_INPUT = 127
 ZERO = 128  # oneDNN is only quick with unsigned inputs
 
 
-def is_quick_on(device: torch.device) -> bool:
-    has_avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
-    return device.type == "cpu" and has_avx2 and torch.backends.mkldnn.is_available()
+def is_quick_on(device: torch.device, dtype: torch.dtype) -> bool:
+    """`dtype` is that of the other layers. oneDNN is only quick with one that the CPU has."""
+    has_avx2 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+    native = dtype in (torch.float32, pick_dtype("auto", device))
+    return has_avx2 and native and torch.backends.mkldnn.is_available()
 
 
 def quantise(layers: torch.nn.Module) -> None:
@@ -28,28 +32,25 @@ def quantise(layers: torch.nn.Module) -> None:
 class Int8Linear(torch.nn.Module):
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
-        weight = linear.weight.detach().float()
-        scales = _scales(weight, LARGEST_WEIGHT)
-        whole = (weight / scales).round_().to(torch.int8)
+        whole, scales = _to_whole(linear.weight.detach().float(), LARGEST_WEIGHT)
         packed = torch.ops.onednn.qlinear_prepack(whole, None)
-        self.weights = packed, scales[:, 0], torch.zeros(len(weight), dtype=torch.int64)
+        self.weights = packed, scales[:, 0], torch.zeros(len(whole), dtype=torch.int64)
         self.bias = linear.bias
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        scales = _scales(hidden, LARGEST_INPUT)
-        whole = (hidden / scales).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO)
+        whole, scales = _to_whole(hidden, LARGEST_INPUT)
+        unsigned = whole.view(torch.uint8).bitwise_xor_(ZERO)
         sums = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, ZERO, *self.weights, None, 1.0, 0, hidden.dtype, "none", [], ""
+            unsigned, 1.0, ZERO, *self.weights, None, 1.0, 0, hidden.dtype, "none", [], ""
         )
         return torch.addcmul(self.bias, sums, scales, out=sums)
 
 
-def _scales(rows: torch.Tensor, largest: int) -> torch.Tensor:
-    # Half a step of room, since bfloat16 may round a scale down.
-    return _largest(rows).clamp_(min=1e-12) / (largest - 0.5)
-
-
-def _largest(rows: torch.Tensor) -> torch.Tensor:
-    """Sizes rank as their bits do, and torch finds the largest integer twice as fast."""
-    bits = rows.abs().view(torch.int16 if rows.element_size() == 2 else torch.int32)
-    return bits.amax(dim=-1, keepdim=True).view(rows.dtype)
+def _to_whole(rows: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Integers up to `largest`, and the scale of each row."""
+    sizes = rows.abs()
+    # Sizes rank as their bits do, and torch finds the largest integer twice as fast.
+    bits = sizes.view(torch.int16 if rows.element_size() == 2 else torch.int32)
+    tops = bits.amax(dim=-1, keepdim=True).view(rows.dtype).clamp_(min=1e-12)
+    scales = tops / (largest - 0.5)  # half a step of room, since bfloat16 may round it down
+    return torch.div(rows, scales, out=sizes).round_().to(torch.int8), scales

@@ -56,7 +56,7 @@ class Lexical(PerLanguageRidge[LexicalSettings]):
         freedom = np.abs(np.log(with_label / without)) ** self.settings.contrast + LEAST_FREEDOM
         # So that `alpha` means the same at any contrast.
         share = np.asarray(features.power(2).sum(axis=0))[0]
-        return freedom / (share @ freedom / share.sum() if len(share) else 1)
+        return freedom / (share @ freedom / share.sum() if share.any() else 1)
 
     def _ngrams(self, texts: np.ndarray) -> dict[str, Ngrams]:
         folded = fold(texts)
