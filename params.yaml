@@ -22,7 +22,7 @@ run:
     bert: []
     llm: []
     prompted: []
-  stackers: [network, xgboost, lightgbm, polynomial]
+  stackers: []
   stacker_recipe: default
   vote_recipe: default
 
@@ -57,7 +57,7 @@ profiles:
       bert: []
       llm: []
       prompted: []
-    stackers: [network, xgboost, lightgbm, polynomial]
+    stackers: []
     stacker_recipe: default
     vote_recipe: default
   tour:

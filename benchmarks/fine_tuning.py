@@ -70,7 +70,7 @@ class Clock(transformers.TrainerCallback):
 
 
 def organisers():
-    """The seconds that float32 and batches of 8 would take, from a few steps after the first two."""
+    """The seconds that float32 and batches of 8 would take, from a few warm steps."""
     model, tokenizer = trainer.classifier(settings, emotions)
     examples = trainer.examples(tokenizer, settings, taught, emotions)
     clock = Clock()

@@ -53,7 +53,10 @@ def check(tmp_path, monkeypatch, tiny_model):
         ({"run.stackers": ["catboost"]}, "run.stackers.0 is 'catboost'"),
         ({"run.vote_recipe": "papre"}, "Did you mean paper"),
         ({"models.bert.bert_paper.folds": 2}, "bert_paper: stop_on: dev .* folds must be 1"),
-        ({"run.members": {"bert": ["bert_paper"]}}, "no out-of-fold scores for stackers"),
+        (
+            {"run.members": {"bert": ["bert_paper"]}, "run.stackers": ["network"]},
+            "no out-of-fold scores for stackers",
+        ),
         ({"models.llm.smollm.adalora.target_rank": 12}, "target_rank must be below initial_rank"),
         ({f"{GPT}.api.address": "https://example.org"}, "goes to https://api.openai.com only"),
         ({f"{GPT}.api.address": "http://api.openai.com/v1"}, "goes to https://api.openai.com only"),
