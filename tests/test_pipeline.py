@@ -11,10 +11,12 @@ import datasets
 import pandas as pd
 import pytest
 from helpers import SAMPLE, read_params, read_rows, run, set_params, write_rows
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import f1_score
 from workspaces import append, make_workspace, members_in, repro, submission, summary
 
 import emovote
+from emovote.model.manifest import PROBES
 
 MEMBERS = {"ngrams", "minilm_frozen", "minilm_tuned"}
 STACKERS = {"network", "xgboost", "lightgbm", "polynomial"}
@@ -122,6 +124,21 @@ def test_a_base_model_outside_the_folder_is_not_read(model):
     path.write_text(json.dumps(description))
     with pytest.raises(emovote.EmovoteError, match="nor a revision on the Hub"):
         emovote.load(model)
+
+
+def test_an_int8_member_may_round_differently_on_another_machine(model):
+    def load(int8, shift):
+        description["settings"]["int8"] = int8
+        path.write_text(json.dumps(description))
+        save_file(probes | {part: probes[part] + shift}, model / PROBES)
+        return emovote.load(model)
+
+    path, part = model / "members/minilm_tuned/member.json", "member minilm_tuned"
+    description, probes = json.loads(path.read_bytes()), load_file(model / PROBES)
+    assert load(int8=True, shift=0.03).tracks == ["a", "b"]
+    for int8, shift in ((False, 0.03), (True, 0.1)):
+        with pytest.raises(emovote.EmovoteError, match=f"its {part} does not give the scores"):
+            load(int8, shift)
 
 
 def test_the_report_shows_every_system_curve_and_stage(finished):

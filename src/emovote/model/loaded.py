@@ -15,6 +15,7 @@ from yaml import YAMLError
 
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text
 from emovote.data.own.layout import language_code
+from emovote.members.contract import Member
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
 from emovote.model.manifest import PROBES, PROFILES, read_manifest
@@ -27,6 +28,7 @@ CHUNK_TEXTS = 4096
 EXACT = 1e-3
 # The mean difference that is allowed a pretrained model, which may run in another precision.
 ROUNDED = 0.02
+ROUNDED_IN_INT8 = 0.05  # LaBSE's scores move by about 0.015 on a machine that has no int8
 DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
@@ -174,16 +176,14 @@ class Model:
 
     def _check_probes(self) -> None:
         texts = np.array(self.manifest.probe_texts, dtype=object)
-        found = {
-            f"ensemble {track}": (own.probe(), False) for track, own in self._ensembles.items()
-        }
-        found["language identifier"] = self._identifier.likelihoods(texts), False
+        found = {f"ensemble {track}": (own.probe(), 0.0) for track, own in self._ensembles.items()}
+        found["language identifier"] = self._identifier.likelihoods(texts), 0.0
         for name, member in self._members.items():
             language = member.probe_language(self._identifier.languages)
-            found[f"member {name}"] = member.probe(texts, language), member.is_pretrained
+            found[f"member {name}"] = member.probe(texts, language), _rounding(member)
         stored = load_file(self.folder / PROBES)
-        for part, (now, rounded) in found.items():
-            if not _agree(now, stored[part], rounded):
+        for part, (now, rounding) in found.items():
+            if not _agree(now, stored[part], rounding):
                 raise EmovoteError(
                     f"{self.folder}: its {part} does not give the scores that it gave when it was "
                     "exported, so its workspace's code differs from this emovote, or a file is "
@@ -191,9 +191,15 @@ class Model:
                 )
 
 
-def _agree(now: np.ndarray, stored: np.ndarray, rounded: bool) -> bool:
+def _rounding(member: Member[Any]) -> float:
+    if not member.is_pretrained:
+        return 0
+    return ROUNDED_IN_INT8 if member.settings.model_dump().get("int8") else ROUNDED
+
+
+def _agree(now: np.ndarray, stored: np.ndarray, rounding: float) -> bool:
     if now.shape != stored.shape or (np.isnan(now) != np.isnan(stored)).any():
         return False
-    if rounded:
-        return bool(np.nansum(np.abs(now - stored)) <= ROUNDED * np.isfinite(stored).sum())
+    if rounding:
+        return bool(np.nansum(np.abs(now - stored)) <= rounding * np.isfinite(stored).sum())
     return np.allclose(now, stored, rtol=1e-4, atol=EXACT, equal_nan=True)
