@@ -16,4 +16,4 @@ if __name__ == "__main__":
             "the model, not told the languages": lambda rows=rows: model.predict(rows["text"]),
         }
         with quiet():
-            take_turns(f"{size:,} texts in mixed languages", sides)
+            take_turns(f"{size:,} texts in {rows['language'].nunique()} languages", sides)

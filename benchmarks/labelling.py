@@ -5,7 +5,7 @@ python benchmarks/labelling.py [small] [mixed] [short] [long] [score]
 """
 
 import sys
-import time
+import timeit
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.vote import votes_from_tensors
 from emovote.members.contract import MODELS
 from emovote.members.encoder import Encoder
+from emovote.members.int8 import Int8Linear
 from emovote.runtime.hub import local_folder
 from emovote.runtime.params import Params
 from emovote.runtime.progress import quiet
@@ -85,12 +86,12 @@ def pipeline(dtype):
 
 def matrix_rate(dtype):
     """The best of 20 products of two large matrices, in operations a second."""
-    matrix, best = torch.randn(2048, 2048).to(dtype), np.inf
-    for _ in range(20):
-        start = time.perf_counter()
-        torch._int_mm(matrix, matrix.T) if dtype == torch.int8 else matrix @ matrix.T
-        best = min(best, time.perf_counter() - start)
-    return 2 * 2048**3 / best
+    matrix = torch.randn(2048, 2048).to(base.dtype)
+    product = partial(torch.matmul, matrix, matrix.T)
+    if dtype == torch.int8:
+        layer = Int8Linear(torch.nn.Linear(2048, 2048))
+        product = partial(layer.multiply, matrix.abs().to(torch.uint8), base.dtype)
+    return 2 * 2048**3 / min(timeit.repeat(product, number=1, repeat=20))
 
 
 def compare(title, rows, best, defaults):
@@ -106,7 +107,8 @@ def compare(title, rows, best, defaults):
 
 def compare_scores(peer):
     """On test rows, since dev helped to set this member's thresholds."""
-    rows = pd.read_parquet(tables.TEST_LABELS).query("track == 'a'").sample(6000, random_state=0)
+    rows = pd.read_parquet(tables.TEST_LABELS).query("track == 'a'")
+    rows = rows.sample(min(len(rows), 6000), random_state=0)
     votes = votes_from_tensors(load_file(outputs.PREDICTIONS / "a" / outputs.VOTES), "a", "scores")
     voter = member_names(Params().get("run.members", Members)).index(NAME)
     sides = {"emovote": lambda: member.score(rows)[..., 0], "its peer": partial(peer, rows)}

@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, which an x86 CPU multiplies twice as fast as 16-bit floats.
+"""Linear layers in 8-bit integers, which recent x86 CPUs multiply twice as fast as floats.
 
 Each token has a scale of its own, so a text's score does not depend on its batch.
 """
@@ -39,11 +39,14 @@ class Int8Linear(torch.nn.Module):
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
         whole, scales = _to_whole(hidden, LARGEST_INPUT)
-        unsigned = whole.view(torch.uint8).bitwise_xor_(ZERO)
-        sums = torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, ZERO, *self.weights, None, 1.0, 0, hidden.dtype, "none", [], ""
-        )
+        sums = self.multiply(whole.view(torch.uint8).bitwise_xor_(ZERO), hidden.dtype)
         return torch.addcmul(self.bias, sums, scales, out=sums)
+
+    def multiply(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        sums: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, ZERO, *self.weights, None, 1.0, 0, dtype, "none", [], ""
+        )
+        return sums
 
 
 def _to_whole(rows: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:
