@@ -100,7 +100,7 @@ def compare(title, rows, best, defaults):
     tokens = base.tokenize(rows["text"].to_numpy()).lengths.sum()
     seconds, _ = take_turns(f"{title}: {len(rows):,} texts, {tokens:,} tokens", sides)
     rate = tokens * depth * 24 * base.width**2 / seconds["emovote"]  # of the linear layers
-    peaks = {dtype: matrix_rate(dtype) for dtype in (base.dtype, torch.int8)}
+    peaks = {dtype: matrix_rate(dtype) for dtype in [base.dtype] + [torch.int8] * base.int8}
     shares = [f"{rate / peak:.0%} of {peak / 1e9:.0f} G/s in {d}" for d, peak in peaks.items()]
     print(f"  emovote: {len(rows) / seconds['emovote']:.0f} texts/s, {', '.join(shares)}")
 

@@ -8,12 +8,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emovote.members import int8
+from emovote.runtime.devices import pick_dtype
 
-DTYPES = [d for d in (torch.float32, torch.bfloat16) if int8.is_quick_on(torch.device("cpu"), d)]
-pytestmark = pytest.mark.skipif(not DTYPES, reason="needs AVX2")
+CPU = torch.device("cpu")
+DTYPES = [torch.float32, pick_dtype("auto", CPU)]
+pytestmark = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
 
 
-@given(st.integers(0, 2**31), st.sampled_from(DTYPES or [None]))
+@pytest.mark.parametrize(
+    ("feature", "quick"), [("avx2", False), ("avx_vnni", True), ("avx512_vnni", True)]
+)
+def test_it_is_used_only_with_vnni(monkeypatch, feature, quick):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {feature: True})
+    assert int8.is_quick_on(CPU, torch.float32) == quick
+
+
+@given(st.integers(0, 2**31), st.sampled_from(DTYPES))
 def test_each_token_is_near_the_exact_product_whatever_else_is_in_its_batch(seed, dtype):
     torch.manual_seed(seed)
     linear = torch.nn.Linear(64, 48, bias=True).requires_grad_(False)
@@ -40,6 +50,7 @@ def test_the_largest_products_do_not_overflow_without_vnni(monkeypatch):
 @pytest.mark.parametrize("kind", ["embedding", "encoder", "bert"])
 def test_a_member_scores_alike_on_a_machine_without_it(make, train, kind, monkeypatch):
     monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+    monkeypatch.setattr(int8, "is_quick_on", lambda *_: True)
     member, elsewhere = (make(kind, folds=2, int8=True) for _ in range(2))
     fit(member, train)
     scores = member.score(train)

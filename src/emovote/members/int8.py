@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, which recent x86 CPUs multiply twice as fast as floats.
+"""Linear layers in 8-bit integers, which an x86 CPU with VNNI multiplies faster than floats.
 
 Each token has a scale of its own, so a text's score does not depend on its batch.
 """
@@ -7,7 +7,7 @@ import torch
 
 from emovote.runtime.devices import pick_dtype
 
-# Without VNNI, a CPU adds pairs of products in 16 bits. With 7-bit weights they cannot overflow.
+# oneDNN's AVX2 code adds pairs of products in 16 bits. With 7-bit weights they cannot overflow.
 LARGEST_WEIGHT = 63
 LARGEST_INPUT = 127
 ZERO = 128  # oneDNN is only quick with unsigned inputs
@@ -15,9 +15,13 @@ ZERO = 128  # oneDNN is only quick with unsigned inputs
 
 def is_quick_on(device: torch.device, dtype: torch.dtype) -> bool:
     """`dtype` is that of the other layers. oneDNN is only quick with one that the CPU has."""
-    has_avx2 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+    features = torch.cpu.get_capabilities()
+    # With AVX2 alone, it was no quicker than float32 on large batches, and slower on small ones.
+    has_vnni = device.type == "cpu" and bool(
+        features.get("avx_vnni") or features.get("avx512_vnni")
+    )
     native = dtype in (torch.float32, pick_dtype("auto", device))
-    return has_avx2 and native and torch.backends.mkldnn.is_available()
+    return has_vnni and native and torch.backends.mkldnn.is_available()
 
 
 def quantise(layers: torch.nn.Module) -> None:
