@@ -93,6 +93,8 @@ def _solve_for_rows(
     features: Features, targets: np.ndarray, used: np.ndarray, penalty: np.ndarray
 ) -> np.ndarray:
     """(X P^-1 X' + I) a = y. Its steps are cheap, but more rows take more of them."""
+    if not isinstance(features, np.ndarray):
+        features = features.tocsc()  # both products then jump about in the rows, which fit a cache
 
     def apply(dual: np.ndarray, active: np.ndarray) -> np.ndarray:
         weights = features.T @ dual
