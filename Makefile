@@ -35,7 +35,7 @@ test: install
 	$(VENV)/bin/mypy
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Beside the alternatives, after `dvc repro`. It takes about 45 minutes on 2 cores.
+# Beside the alternatives, after `dvc repro`. On 2 cores without bfloat16, it takes hours.
 bench: install
 	@test -d model || { echo 'The benchmarks need the trained model. Run `dvc repro` first.'; exit 1; }
 	$(VENV)/bin/pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
