@@ -21,6 +21,7 @@ TEXTS = [text.encode("cp1252", "ignore").decode("cp1252").strip() for text in TE
 TEXTS[:3] = ['=1+1, "größer"; NA', "NA", "007"]
 CLEAN = pd.DataFrame({"text": TEXTS, "fear": np.arange(100) % 2, "joy": np.arange(100) % 3 // 2})
 CLEAN["so so"] = (np.arange(100) < 2) * 1
+GERMAN = CLEAN.rename(columns={"text": "Antwort"})
 NAMES = [[name for name in LABELS if row[name]] for row in CLEAN.to_dict("records")]
 
 
@@ -57,6 +58,17 @@ def as_workbook(table, *other_sheets):
                 sheet.write(0, 0, "Comments")
                 for row, cells in enumerate([list(table), *table.astype(object).to_numpy()]):
                     sheet.write_row(2 + row + row // 50, 1, cells)
+
+    return write
+
+
+def as_sheets(**tables):
+    def write(path):
+        with pd.ExcelWriter(
+            path, engine_kwargs={"options": {"strings_to_formulas": False}}
+        ) as book:
+            for name, table in tables.items():
+                table.to_excel(book, sheet_name=name, index=False)
 
     return write
 
@@ -112,6 +124,12 @@ VARIANTS = {
     "python lists.csv": as_csv(named(list(map(str, NAMES)), "tags")),
     "numpy lists.csv": as_csv(named([str(np.array(own)) for own in NAMES], "stimmung")),
     "sheets.xlsx": as_workbook(spelt(True, False)),
+    "legend.xlsx": as_sheets(
+        Legend=pd.DataFrame({"label": LABELS, "comment": "what it means"}),
+        Data=CLEAN,
+        Totals=CLEAN[LABELS].agg(["sum"]),
+    ),
+    "genders.csv": as_csv(CLEAN.assign(gender=["F", "F", "F", "M"] * 25)),
     "ticks.xlsx": as_workbook(spelt(1, None)),
     "columns.jsonl": lambda path: CLEAN.to_json(path, orient="records", lines=True),
     "lists.json": lambda path: named(NAMES).to_json(path, orient="records", indent=2),
@@ -184,6 +202,20 @@ def test_given_splits_are_kept_and_only_missing_ones_are_made(tmp_path):
         assert (len(splits.train) + len(splits.dev), len(splits.dev) >= 5) == (80, True)
 
 
+@pytest.mark.parametrize("table", [spelt("x", ""), named(["joy, fear", "joy"] * 50)])
+def test_test_rows_that_were_left_empty_are_not_scored_as_noes(tmp_path, table):
+    table = table.assign(split=["test"] * 20 + ["train"] * 80)
+    table.iloc[:20, 1:-1] = ""
+    _, splits = understand(saved(tmp_path, table), tmp_path)
+    assert splits.test["text"].tolist() == TEXTS[:20]
+    assert splits.test_labels["presence_joy"].isna().all()
+
+
+def test_texts_after_the_last_named_label_are_unknown(tmp_path):
+    _, splits = understand(saved(tmp_path, named(["joy, fear", "joy"] * 40 + [""] * 20)), tmp_path)
+    assert set(splits.train["text"]) <= set(TEXTS[:80])
+
+
 def test_a_saved_dataset_keeps_its_splits_and_class_names(tmp_path):
     features = {
         "sentence": datasets.Value("string"),
@@ -239,6 +271,14 @@ def with_cell(column, row, value):
             "line 2, column joy: .*blanks",
         ),
         ("a.xlsx", as_workbook(CLEAN, "Copy"), "a table in each of Data, Copy.*--sheet"),
+        ("a.xlsx", as_sheets(March=CLEAN, April=CLEAN[:9]), "in each of March, April"),
+        ("a.xlsx", as_sheets(March=GERMAN, April=GERMAN[:9]), "in each of March, April"),
+        ("a.xlsx", as_sheets(Data=CLEAN[:9], Codes=CLEAN[LABELS]), "in each of Data, Codes"),
+        (
+            "a.csv",
+            as_csv(named([", ".join(own) for own in NAMES])),
+            "line 6, column emotion: a blank could mean",
+        ),
         ("a.csv", as_csv(CLEAN[5:], header=False), "seems to have no header"),
         ("a.csv", as_csv(CLEAN[["text"]]), "not clear which columns hold the labels"),
         ("a.csv", as_csv(CLEAN[:12]), "labelled texts for train .* needs 10 and 5"),

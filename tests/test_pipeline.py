@@ -16,6 +16,7 @@ from sklearn.metrics import f1_score
 from workspaces import append, make_workspace, members_in, repro, submission, summary
 
 import emovote
+from emovote.cli import main
 from emovote.model.manifest import PROBES
 
 MEMBERS = {"ngrams", "minilm_frozen", "minilm_tuned"}
@@ -91,6 +92,12 @@ def test_a_moved_model_gives_the_submissions_labels(finished, model, tiny_model)
     assert loaded.label(["sun " * 127, "sun " * 126], ["eng"] * 2, "a").truncated.tolist() == [1, 0]
     files = [path for path in model.rglob("*") if path.is_file()]
     assert not [path for path in files if tiny_model.encode() in path.read_bytes()]
+
+
+def test_predict_says_what_it_read_an_unknown_language_as(model, capsys):
+    text = "Ich freue mich so sehr, dass du gekommen bist."
+    main(["predict", "--model", str(model), "--text", text, "--language", "de"])
+    assert "read as: deu 1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

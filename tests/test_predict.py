@@ -192,6 +192,9 @@ def test_a_workbooks_numbers_and_dates_keep_their_type(model):
     [
         ("sun, sun\n\nrain\n", 'text,<b>rare</b>,fear,joy,never\n"sun, sun",0,0,1,0\n,,,,\nrain,'),
         ("id;text\n1;sun sun\n", "id;text;<b>rare</b>;fear;joy;never\n1;sun sun;0;0;1;0\n"),
+        ("sun\nLike, comment, share\n", "text,<b>rare</b>,fear,joy,never\nsun,"),
+        ("Like, comment, share\n", 'text,<b>rare</b>,fear,joy,never\n"Like, comment, share",'),
+        ("id, text\n1, sun\n2, rain\n", "id,text,<b>rare</b>,fear,joy,never\n1,sun,"),
         ('{"text": "sun sun"}\n', '{"text": "sun sun", "<b>rare</b>": 0, "fear": 0, "joy": 1,'),
     ],
 )

@@ -101,7 +101,7 @@ def _predict_options(parser: argparse.ArgumentParser) -> None:
     add("--prefix", default="", help="for the names of the new columns")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--language", metavar="deu", help="the default is to tell it from each text")
-    add("--language-column", metavar="NAME", help="the default is a column named language")
+    add("--language-column", metavar="NAME", help="the default is language, lang or locale")
     add = parser.add_argument_group("the input").add_argument
     add("--text-column", metavar="NAME")
     add("--sheet", metavar="NAME", default="", help="of a workbook")

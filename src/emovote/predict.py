@@ -63,7 +63,7 @@ def predict(options: Namespace) -> None:
                 sys.stdout, job.format, job.schema.names, job.rows(Path(scratch)), table
             )
             sys.stdout.flush()
-    if options.text is None or any(job.counts.values()):
+    if options.text is None or any(job.counts.values()) or (options.language and job.guessed):
         print(job.summary(), file=sys.stderr)
 
 
@@ -107,7 +107,10 @@ def _format_by_content(path: Path, name: str, names: list[str]) -> str:
         if set(map(column_name, {**json.loads(next(text.lines(), ""))})) & set(names):
             return "jsonl"
     layout = find_layout(text, names)
-    if layout and layout.even and (layout.sureness == 3 or layout.header == (1, names[:1])):
+    # "Like, comment, subscribe" is a text, unless more rows like it follow than lines lead to it.
+    if not layout or (layout.spaced and layout.rows <= layout.header[0]):
+        return LINES
+    if layout.even and (layout.sureness == 3 or layout.header == (1, names[:1])):
         return "tsv" if layout.delimiter == "\t" else "csv"
     return LINES
 

@@ -74,7 +74,9 @@ class Layout(NamedTuple):
 
     sureness: int  # of its header
     even: bool  # whether most rows are as wide as that
+    rows: int  # how many of the first rows are
     delimiter: str
+    spaced: bool  # whether a space follows it in the header
     header: Row
 
 
@@ -87,9 +89,10 @@ def find_layout(file: TextFile, text_names: Sequence[str]) -> Layout | None:
             head.extend(_parse(top, file.name, delimiter, skipinitialspace=True))
         place, sureness = find_header(head, text_names)
         if sureness >= 0:
-            widths = [len(cells) for _, cells in head[place + 1 :] if cells]
-            even = widths.count(len(head[place][1])) * 2 >= len(widths)
-            layouts.append(Layout(sureness, even, delimiter, head[place]))
+            header, widths = head[place], [len(cells) for _, cells in head[place + 1 :] if cells]
+            rows, spaced = widths.count(len(header[1])), f"{delimiter} " in top[header[0] - 1]
+            even = rows * 2 >= len(widths)
+            layouts.append(Layout(sureness, even, rows, delimiter, spaced, header))
     return max(
         layouts, key=lambda own: (own.sureness + 1.5 * own.even, len(own.header[1])), default=None
     )
@@ -106,8 +109,9 @@ def open_delimited(path: Path, name: str, text_names: Sequence[str]) -> Table:
     def lines() -> Iterator[str]:
         return islice(file.lines(), start - 1, None)
 
-    spaced = f"{delimiter} " in next(lines())
-    parse = partial(_parse, name=name, delimiter=delimiter, strict=True, skipinitialspace=spaced)
+    parse = partial(
+        _parse, name=name, delimiter=delimiter, strict=True, skipinitialspace=layout.spaced
+    )
     # Most TSV has no quoting, so a text may start with a quote that it never closes.
     by_line = delimiter == "\t" and all(
         line.rstrip().count("\t") < width <= line.count("\t") + 1

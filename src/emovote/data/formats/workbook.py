@@ -7,7 +7,15 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from emovote.data.formats.table import HEAD_ROWS, Row, Table, as_text, below_header, find_header
+from emovote.data.formats.table import (
+    HEAD_ROWS,
+    Row,
+    Table,
+    as_text,
+    below_header,
+    column_name,
+    find_header,
+)
 from emovote.runtime.errors import EmovoteError
 
 
@@ -28,18 +36,32 @@ def open_workbook(path: Path, name: str, text_names: Sequence[str], sheet: str) 
 
     heads = {title: list(islice(_rows(own), HEAD_ROWS)) for title, own in sheets.items()}
     found = {title: find_header(head, text_names) for title, head in heads.items()}
-    # Instructions have one column, and a list of the labels has few rows.
+    # Instructions have one column.
     tables = [t for t in found if found[t][1] > 0] or [t for t in found if found[t][1] == 0]
     if not tables:
         raise EmovoteError(f"{name} has no header and no rows.")
-    tallest = max(sheets[title].height for title in tables)
-    title, *others = [title for title in tables if sheets[title].height * 5 >= tallest]
-    if others:
-        choices = ", ".join([title, *others])
+    headers = {title: heads[title][found[title][0]] for title in tables}
+    tallest = max(tables, key=lambda title: sheets[title].height)
+    rivals = [
+        title
+        for title in tables
+        if sheets[title].height * 5 >= sheets[tallest].height
+        or _may_hold_texts(headers[title], headers[tallest], text_names)
+    ]
+    if len(rivals) > 1:
+        choices = ", ".join(rivals)
         raise EmovoteError(f"{name} has a table in each of {choices}. Choose one with --sheet.")
-    header = heads[title][found[title][0]]
-    columns = [as_text(cell) for cell in header[1]]
-    return Table(name, columns, lambda: below_header(_rows(sheets[title]), header))
+    columns = [as_text(cell) for cell in headers[tallest][1]]
+    return Table(name, columns, lambda: below_header(_rows(sheets[tallest]), headers[tallest]))
+
+
+def _may_hold_texts(short: Row, tall: Row, text_names: Sequence[str]) -> bool:
+    """Tell a short sheet of texts from a legend or a summary, by its header and the tall one's."""
+    own, other = ({column_name(cell) for cell in header[1]} - {""} for header in (short, tall))
+    for name in text_names:
+        if name in own | other:
+            return name in own
+    return len(own & other) * 2 > len(own)
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

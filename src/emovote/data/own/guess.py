@@ -165,5 +165,7 @@ def _holds_names(cells: pd.Series) -> bool:
     values = labels.as_numbers(cells)
     if values.notna().sum() * 2 < (~labels.is_blank(cells)).sum():
         return True
+    if {"m", "f"} <= set(cells.str.lower()):  # here F is not for false
+        return True
     named = re.sub(r"[ _]id$", "", str(cells.name)) in (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
     return named and not values.dropna().isin([0, 1]).all()

@@ -31,6 +31,24 @@ def listed_names(cells: pd.Series, table: Table) -> dict[str, set[str] | None]:
     return found
 
 
+def require_clear_blanks(cells: pd.Series, table: Table) -> None:
+    """Names joined by commas leave a blank for none, and so does a text that was skipped.
+
+    Blanks after the last label are texts that were not reached.
+    """
+    listed = {
+        cell: names for cell, names in listed_names(cells, table).items() if names is not None
+    }
+    joined = any(len(names) > 1 and cell[0] not in "[({" for cell, names in listed.items())
+    if joined and not any(names <= {"neutral"} for names in listed.values()):
+        blank = cells == ""
+        for number in cells.index[blank & (~blank)[::-1].cummax()[::-1]][:1]:
+            raise EmovoteError(
+                f"{table.where(number, str(cells.name))}: a blank could mean 'no label' or "
+                "'unknown'. Write none for the one, or NA for the other."
+            )
+
+
 def _split(cell: str) -> list[str]:
     if not re.fullmatch(r"[\[({].*[\])}]", cell, re.DOTALL):
         return re.split(r"[,;|#\n]", cell)

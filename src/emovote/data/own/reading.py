@@ -9,7 +9,7 @@ from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import Table, column_name
 from emovote.data.own.layout import SPLIT_WORDS, TableSettings, language_code, table_files
-from emovote.data.own.names import listed_names
+from emovote.data.own.names import listed_names, require_clear_blanks
 from emovote.runtime.errors import EmovoteError
 
 CORRECTION = " Mend the cell, or correct --labels (data.table in params.yaml)."
@@ -55,7 +55,11 @@ def _read_file(
     if split == "test" and not set(needed) & set(cells):
         print(f"{table.name} has no {', '.join(needed)}, so it is predicted but not scored.")
         return rows, pd.DataFrame(np.nan, index=cells.index, columns=names, dtype=np.float32)
+    # In a table that holds all splits, test may have been left empty.
+    test = rows["split"] == "test"
+    unlabelled = test & (cells[test].filter(needed) == "").all(axis=None)
     if settings.label_names:
+        require_clear_blanks(column(settings.label_names)[~unlabelled], table)
         return rows, _from_names(column(settings.label_names), names, settings.ignored, table)
 
     meant = [settings.text, settings.id, settings.language, settings.split, *settings.ignored]
@@ -63,9 +67,8 @@ def _read_file(
         print(f"Ignoring the column {name!r} of {table.name}: it is not in data.table.labels.")
     label_cells = pd.DataFrame({name: column(name) for name in names})
     highest = 3 if settings.intensities else 1
-    return rows, labels.read_labels(label_cells, highest, table, names, CORRECTION).astype(
-        "float32"
-    )
+    values = labels.read_labels(label_cells[~unlabelled], highest, table, names, CORRECTION)
+    return rows, values.reindex(cells.index).astype("float32")
 
 
 def _splits(cells: pd.Series, table: Table) -> pd.Series:
