@@ -18,7 +18,7 @@ run:
   members:
     lexical: [ngrams]
     embedding: [labse_frozen]
-    encoder: [labse_tuned]
+    encoder: [labse_tuned, roberta_english]
     bert: []
     llm: []
     prompted: []
@@ -53,7 +53,7 @@ profiles:
     members:
       lexical: [ngrams]
       embedding: [labse_frozen]
-      encoder: [labse_tuned]
+      encoder: [labse_tuned, roberta_english]
       bert: []
       llm: []
       prompted: []
@@ -176,6 +176,27 @@ models:
       dropout: 0
       folds: 1
       languages: all
+      transfer: true
+    roberta_english:
+      model: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
+      max_tokens: 128
+      precision: auto
+      frozen_layers: 2
+      head: attention
+      cache_gb: 4
+      epochs: 3
+      patience: 1
+      batch_size: 2048
+      batch_unit: tokens
+      min_steps: 64
+      pass_tokens: 2560
+      learning_rate: 0.00005
+      head_learning_rate: 0.001
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0.1
+      folds: 1
+      languages: [eng]
       transfer: true
     minilm_tuned:
       model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42

@@ -33,6 +33,26 @@ def test_a_track_that_the_languages_lack_is_left_out(tmp_path):
     assert read_params(tmp_path)["data"]["tracks"] == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("options", "encoders"),
+    [
+        (["--languages", "eng,deu"], ["labse_tuned", "roberta_english"]),
+        (["--languages", "deu"], ["labse_tuned"]),
+        (["--data", str(SAMPLE / "track_a/train/deu.csv")], ["labse_tuned"]),
+        (
+            ["--data", str(SAMPLE / "track_a/train/eng.csv"), "--languages", "eng"],
+            ["labse_tuned", "roberta_english"],
+        ),
+    ],
+)
+def test_a_member_for_other_languages_is_left_out(tmp_path, options, encoders):
+    init(tmp_path, *options)
+    params = read_params(tmp_path)
+    assert params["run"] == params["profiles"]["cpu"]
+    assert params["run"]["members"]["encoder"] == encoders
+    assert params["profiles"]["bert"]["members"]["bert"] == ["bert_paper"]
+
+
 def test_the_users_git_identity_is_used(tmp_path, monkeypatch):
     (tmp_path / "gitconfig").write_text("[user]\nname = tester\nemail = tester@example.org\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))

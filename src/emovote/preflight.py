@@ -61,7 +61,9 @@ def check_params(params: Params) -> Sections:
         served = languages.intersection(settings.languages or languages)
         unserved -= served
         if not served:
-            raise EmovoteError(f"the member {name} serves none of data.languages.")
+            raise EmovoteError(
+                f"the member {name} serves none of data.languages. Take it out of run.members."
+            )
         if settings.folds > sections.split.folds:
             raise EmovoteError(
                 f"the member {name} runs {settings.folds} folds, "

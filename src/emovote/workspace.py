@@ -63,9 +63,10 @@ def init_workspace(
         if not bundled:
             copy_data(data, origin, TEMPLATE / source.SOURCES / "semeval")
         if in_task_layout(origin):
-            chosen = _choose_task_data(origin, languages, tracks)
+            chosen, present = _choose_task_data(origin, languages, tracks)
         else:
-            chosen = _choose_table(origin, languages, tracks, hints, params)
+            chosen, present = _choose_table(origin, languages, tracks, hints, params)
+        _drop_idle_members(params, present)
         written = chosen.model_dump(exclude_none=True) | {"languages": chosen.languages or "all"}
         params["data"].update(_with_short_lists(written))
 
@@ -82,19 +83,21 @@ def init_workspace(
 
 def _choose_task_data(
     origin: Path, languages: list[str] | None, tracks: list[str] | None
-) -> source.DataSettings:
+) -> tuple[source.DataSettings, set[str]]:
+    """The `data` section, and the languages that it gives."""
     listing = source.list_files(origin)
     source.require_languages(languages, {file.language for file in listing}, "--languages")
     present = {file.track for file in listing if not languages or file.language in languages}
     if not present.issuperset(tracks or []):
         raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
     chosen = {"source": origin.name, "languages": languages, "tracks": tracks or sorted(present)}
-    return source.DataSettings.model_validate(chosen)
+    data = source.DataSettings.model_validate(chosen)
+    return data, {file.language for file in source.select_files(data, listing)}
 
 
 def _choose_table(
     origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
-) -> source.DataSettings:
+) -> tuple[source.DataSettings, set[str]]:
     table = guess_table(origin, hints)
     if languages and not table.language:  # there is nothing to select, so it names the language
         if len(languages) > 1:
@@ -109,7 +112,19 @@ def _choose_table(
     splits = make_splits(origin, SplitSettings(**params["split"]), params["seed"], chosen)
     print(describe(table, splits))
     print("If any of that is wrong, correct data.table in params.yaml.")
-    return chosen
+    return chosen, set(splits.train["language"])
+
+
+def _drop_idle_members(params: dict, languages: set[str]) -> None:
+    """Those that serve none of the languages. A roster of only such is left for `check` to name."""
+    for roster in [params["run"], *params["profiles"].values()]:
+        members = [(kind, name) for kind, names in roster["members"].items() for name in names]
+        served = {(kind, name): params["models"][kind][name]["languages"] for kind, name in members}
+        idle = [key for key, own in served.items() if own != "all" and languages.isdisjoint(own)]
+        for kind, name in idle if len(idle) < len(members) else []:
+            roster["members"][kind].remove(name)
+            if roster is params["run"]:
+                print(f"Leaving out the member {name}: it is for {', '.join(served[kind, name])}.")
 
 
 def _fill(folder: Path, params: dict, own_data: Path | None) -> None:
