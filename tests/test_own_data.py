@@ -121,6 +121,18 @@ VARIANTS = {
     ),
     "both.csv": as_csv(CLEAN.assign(emotions=list(map(str, NAMES)))),
     "names.csv": as_csv(named([", ".join(own).title() or "none" for own in NAMES]).assign(seen=0)),
+    "full stops.csv": as_csv(
+        named([(", ".join(own) or "none") + "." * (n % 5 == 0) for n, own in enumerate(NAMES)])
+    ),
+    "other commas.csv": as_csv(
+        named(["\uff0c、\u060c\u061b፣"[n % 5].join(own) or "-" for n, own in enumerate(NAMES)])
+    ),
+    "wide letters.csv": as_csv(
+        named([",".join(own).replace("j", "\uff2a", n % 2) or "-" for n, own in enumerate(NAMES)])
+    ),
+    "joined.csv": as_csv(
+        named([("/", " + ", "&", " and ")[n // 6 % 4].join(o) or "-" for n, o in enumerate(NAMES)])
+    ),
     "python lists.csv": as_csv(named(list(map(str, NAMES)), "tags")),
     "numpy lists.csv": as_csv(named([str(np.array(own)) for own in NAMES], "stimmung")),
     "sheets.xlsx": as_workbook(spelt(True, False)),
@@ -209,6 +221,19 @@ def test_test_rows_that_were_left_empty_are_not_scored_as_noes(tmp_path, table):
     _, splits = understand(saved(tmp_path, table), tmp_path)
     assert splits.test["text"].tolist() == TEXTS[:20]
     assert splits.test_labels["presence_joy"].isna().all()
+
+
+def test_a_name_whose_parts_are_not_all_labels_is_one_label(tmp_path):
+    names = ["anger/annoyance", "fear", "fear and awe", "ความจำ"]
+    assert understand(saved(tmp_path, named(names * 25)), tmp_path)[0].labels == names
+
+
+def test_joined_names_are_told_by_the_labels_of_all_files(tmp_path):
+    saved(tmp_path, named(["joy", "fear"] * 50)[:80], "given/train.csv")
+    saved(tmp_path, named("joy/fear")[80:], "given/test.csv")
+    table, splits = understand(tmp_path / "given", tmp_path)
+    assert table.labels == ["fear", "joy"]
+    assert (splits.test_labels[["presence_fear", "presence_joy"]] == 1).all(axis=None)
 
 
 def test_texts_after_the_last_named_label_are_unknown(tmp_path):

@@ -11,7 +11,7 @@ from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import TEXT_NAMES, Table, column_name
 from emovote.data.own.layout import LANGUAGE_NAMES, SPLIT_WORDS, TableSettings, table_files
-from emovote.data.own.names import listed_names
+from emovote.data.own.names import listed_names, single_names
 from emovote.runtime.errors import EmovoteError
 
 ID_NAMES = ("id", "uid", "text_id", "text id")
@@ -57,7 +57,7 @@ def guess_table(folder: Path, hints: Hints) -> TableSettings:
         named = [
             (p[label_names], t) for p, t in zip(parts, tables, strict=True) if label_names in p
         ]
-        names = sorted(set().union(*(_all_names(*own) for own in named)))
+        names = single_names(set().union(*(_all_names(*own) for own in named)))
     else:
         highest = max(labels.as_numbers(cells[name]).fillna(0).max() for name in chosen)
     if not names:

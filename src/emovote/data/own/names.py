@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Set
 from contextlib import suppress
 
 import pandas as pd
@@ -12,33 +13,45 @@ from emovote.runtime.errors import EmovoteError
 
 NO_LABEL = ("", "none", "-")
 QUOTES_APART = r"(?<=')\s+(?=')"
+# East Asian keyboards type these. NFKC would fold them too, but it also respells Thai.
+FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+SEPARATORS = ",;|、،؛፣"  # with those of Chinese, Arabic and Ethiopic
+JOINERS = r" ?[/+&] ?| and "  # which one name may hold too, as in anger/annoyance
+FULL_STOP = r"(?<=[^\d.!])[.!。।።]+$"  # not a number's point
 
 
-def listed_names(cells: pd.Series, table: Table) -> dict[str, set[str] | None]:
+def listed_names(
+    cells: pd.Series, table: Table, labels: Set[str] = frozenset()
+) -> dict[str, set[str] | None]:
     """The labels in each distinct cell. None for a blank one, which is unknown."""
     found: dict[str, set[str] | None] = dict.fromkeys(cells.unique())
     filled = [cell for cell in found if cell.lower() not in BLANK_WORDS]
     decimals = all(re.fullmatch(r"-?\d+[.,]0", cell) for cell in filled)
     for cell in filled:
-        names = [cell[:-2]] if decimals else [column_name(name) for name in _split(cell)]
+        names = [cell[:-2]] if decimals else _names_in(cell)
         flags = set(names) <= {"0", "1", "0.0", "1.0", "0.", "1."} and len(set(names)) < len(names)
         if flags or re.match(r"\[?\{.*:", cell):
             raise EmovoteError(
                 f"{table.where((cells == cell).idxmax(), str(cells.name))}: {cell[:80]!r} is no "
                 "list of label names. Give the names, or one column for each label."
             )
-        found[cell] = set(names).difference(NO_LABEL)
+        apart = ([name] if name in labels else _parts(name, labels) for name in names)
+        found[cell] = set().union(*apart).difference(NO_LABEL)
     return found
 
 
-def require_clear_blanks(cells: pd.Series, table: Table) -> None:
+def single_names(names: set[str]) -> list[str]:
+    """Without those that only join others, as `joy/fear` does beside `joy` and `fear`."""
+    return sorted(name for name in names if _parts(name, names) == [name])
+
+
+def require_clear_blanks(cells: pd.Series, table: Table, labels: Set[str]) -> None:
     """Names joined by commas leave a blank for none, and so does a text that was skipped.
 
     Blanks after the last label are texts that were not reached.
     """
-    listed = {
-        cell: names for cell, names in listed_names(cells, table).items() if names is not None
-    }
+    in_cell = listed_names(cells, table, labels)
+    listed = {cell: names for cell, names in in_cell.items() if names is not None}
     joined = any(len(names) > 1 and cell[0] not in "[({" for cell, names in listed.items())
     if joined and not any(names <= {"neutral"} for names in listed.values()):
         blank = cells == ""
@@ -49,13 +62,23 @@ def require_clear_blanks(cells: pd.Series, table: Table) -> None:
             )
 
 
+def _parts(name: str, labels: Set[str]) -> list[str]:
+    parts = re.split(JOINERS, name)
+    return parts if set(parts) <= labels else [name]
+
+
+def _names_in(cell: str) -> list[str]:
+    written = _split(cell.translate(FULL_WIDTH))
+    return [column_name(re.sub(FULL_STOP, "", name.strip())) for name in written]
+
+
 def _split(cell: str) -> list[str]:
     if not re.fullmatch(r"[\[({].*[\])}]", cell, re.DOTALL):
-        return re.split(r"[,;|#\n]", cell)
+        return re.split(f"[{SEPARATORS}#\n]", cell)
     inner = cell[1:-1].strip()
     if re.fullmatch(r"[\d\s,.-]*", inner):
         return re.findall(r"[\d.-]+", inner)
     with suppress(ValueError, SyntaxError, TypeError):
         # numpy prints a list without commas.
         return [str(name) for name in ast.literal_eval(f"[{re.sub(QUOTES_APART, ',', inner)}]")]
-    return re.split(r"[,;|]", inner)
+    return re.split(f"[{SEPARATORS}]", inner)

@@ -59,7 +59,7 @@ def _read_file(
     test = rows["split"] == "test"
     unlabelled = test & (cells[test].filter(needed) == "").all(axis=None)
     if settings.label_names:
-        require_clear_blanks(column(settings.label_names)[~unlabelled], table)
+        require_clear_blanks(column(settings.label_names)[~unlabelled], table, set(names))
         return rows, _from_names(column(settings.label_names), names, settings.ignored, table)
 
     meant = [settings.text, settings.id, settings.language, settings.split, *settings.ignored]
@@ -83,7 +83,7 @@ def _from_names(
     cells: pd.Series, names: list[str], ignored: list[str], table: Table
 ) -> pd.DataFrame:
     position, distinct = cells.factorize()
-    in_cell = listed_names(cells, table)
+    in_cell = listed_names(cells, table, set(names))
     values = np.full((len(distinct), len(names)), np.nan, dtype=np.float32)
     for row, cell in enumerate(distinct):
         if (listed := in_cell[cell]) is None:
