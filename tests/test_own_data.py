@@ -11,6 +11,8 @@ from helpers import SAMPLE, read_rows
 
 from emovote.data.own.copying import copy_data
 from emovote.data.own.guess import Hints, guess_table
+from emovote.data.own.layout import TableSettings
+from emovote.data.own.reading import read_table
 from emovote.data.source import DataSettings
 from emovote.data.split import SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
@@ -119,6 +121,12 @@ VARIANTS = {
     "hashes.csv": as_csv(
         named(["#".join(own) or "-" for own in NAMES], "sentiment").assign(annotator=1)
     ),
+    "summary.csv": as_csv(
+        CLEAN.assign(
+            emotions=[("/", "+", " & ")[n // 6 % 3].join(own) for n, own in enumerate(NAMES)]
+        ).replace({"emotions": {"fear": "", "joy": ""}})
+    ),
+    "last commas.csv": as_csv(named([", and ".join(own) or "-" for own in NAMES])),
     "both.csv": as_csv(CLEAN.assign(emotions=list(map(str, NAMES)))),
     "names.csv": as_csv(named([", ".join(own).title() or "none" for own in NAMES]).assign(seen=0)),
     "full stops.csv": as_csv(
@@ -224,8 +232,14 @@ def test_test_rows_that_were_left_empty_are_not_scored_as_noes(tmp_path, table):
 
 
 def test_a_name_whose_parts_are_not_all_labels_is_one_label(tmp_path):
-    names = ["anger/annoyance", "fear", "fear and awe", "ความจำ"]
-    assert understand(saved(tmp_path, named(names * 25)), tmp_path)[0].labels == names
+    names = ["anger/annoyance", "fear", "fear and awe", "joy (pride, relief)", "ความจำ"]
+    assert understand(saved(tmp_path, named(names * 20)), tmp_path)[0].labels == names
+
+
+def test_an_ignored_label_leaves_the_one_that_it_is_joined_to(tmp_path):
+    saved(tmp_path, named(["joy", "joy/other", "other", "N/A."] * 25))
+    table = TableSettings(text="text", label_names="emotion", labels=["joy"], ignored=["other"])
+    np.testing.assert_array_equal(read_table(tmp_path, table)[1]["joy"][:4], [1, 1, 0, np.nan])
 
 
 def test_joined_names_are_told_by_the_labels_of_all_files(tmp_path):
@@ -298,6 +312,11 @@ def with_cell(column, row, value):
         ("a.xlsx", as_workbook(CLEAN, "Copy"), "a table in each of Data, Copy.*--sheet"),
         ("a.xlsx", as_sheets(March=CLEAN, April=CLEAN[:9]), "in each of March, April"),
         ("a.xlsx", as_sheets(March=GERMAN, April=GERMAN[:9]), "in each of March, April"),
+        (
+            "a.xlsx",
+            as_sheets(March=CLEAN, April=CLEAN[:9].rename(columns={"text": "Sentence"})),
+            "in each of March, April",
+        ),
         ("a.xlsx", as_sheets(Data=CLEAN[:9], Codes=CLEAN[LABELS]), "in each of Data, Codes"),
         (
             "a.csv",

@@ -58,10 +58,11 @@ def open_workbook(path: Path, name: str, text_names: Sequence[str], sheet: str) 
 def _may_hold_texts(short: Row, tall: Row, text_names: Sequence[str]) -> bool:
     """Tell a short sheet of texts from a legend or a summary, by its header and the tall one's."""
     own, other = ({column_name(cell) for cell in header[1]} - {""} for header in (short, tall))
+    alike = len(own & other) * 2 > len(own)
     for name in text_names:
         if name in own | other:
-            return name in own
-    return len(own & other) * 2 > len(own)
+            return name in own or (alike and not own.isdisjoint(text_names))
+    return alike
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

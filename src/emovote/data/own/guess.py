@@ -113,7 +113,7 @@ def _are_splits(cells: pd.Series) -> bool:
 def _label_columns(cells: pd.DataFrame, table: Table) -> list[str]:
     numeric = [str(name) for name in cells if _holds_levels(cells[name])]
     for name in [name for name in LABEL_NAMES if name in cells and _holds_names(cells[name])]:
-        listed = _all_names(cells[name], table)
+        listed = _all_names(cells[name], table, numeric)
         if len(listed & set(numeric)) * 2 < len(listed):  # or it only repeats the other columns
             return [name]
     few = [str(name) for name in cells if 2 <= cells[name].nunique() <= len(cells) / 2]
@@ -149,8 +149,8 @@ def _require_one_scale(cells: pd.DataFrame, table: Table) -> None:
         )
 
 
-def _all_names(cells: pd.Series, table: Table) -> set[str]:
-    return {name for own in listed_names(cells, table).values() for name in own or ()}
+def _all_names(cells: pd.Series, table: Table, known: Iterable[str] = ()) -> set[str]:
+    return {name for own in listed_names(cells, table, set(known)).values() for name in own or ()}
 
 
 def _holds_levels(cells: pd.Series) -> bool:

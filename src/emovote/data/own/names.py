@@ -16,7 +16,8 @@ QUOTES_APART = r"(?<=')\s+(?=')"
 # East Asian keyboards type these. NFKC would fold them too, but it also respells Thai.
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 SEPARATORS = ",;|、،؛፣"  # with those of Chinese, Arabic and Ethiopic
-JOINERS = r" ?[/+&] ?| and "  # which one name may hold too, as in anger/annoyance
+REMARK = r"(?<=[\w ])\([^()]*\)"  # its commas separate nothing
+JOINERS = r" ?[/+&] ?|(?:^| )and "  # which one name may hold too, as in anger/annoyance
 FULL_STOP = r"(?<=[^\d.!])[.!。।።]+$"  # not a number's point
 
 
@@ -25,7 +26,7 @@ def listed_names(
 ) -> dict[str, set[str] | None]:
     """The labels in each distinct cell. None for a blank one, which is unknown."""
     found: dict[str, set[str] | None] = dict.fromkeys(cells.unique())
-    filled = [cell for cell in found if cell.lower() not in BLANK_WORDS]
+    filled = [cell for cell in found if cell.lower().rstrip(".") not in BLANK_WORDS]
     decimals = all(re.fullmatch(r"-?\d+[.,]0", cell) for cell in filled)
     for cell in filled:
         names = [cell[:-2]] if decimals else _names_in(cell)
@@ -63,8 +64,8 @@ def require_clear_blanks(cells: pd.Series, table: Table, labels: Set[str]) -> No
 
 
 def _parts(name: str, labels: Set[str]) -> list[str]:
-    parts = re.split(JOINERS, name)
-    return parts if set(parts) <= labels else [name]
+    parts = [part for part in re.split(JOINERS, name) if part]
+    return parts if parts and set(parts) <= labels else [name]
 
 
 def _names_in(cell: str) -> list[str]:
@@ -74,7 +75,7 @@ def _names_in(cell: str) -> list[str]:
 
 def _split(cell: str) -> list[str]:
     if not re.fullmatch(r"[\[({].*[\])}]", cell, re.DOTALL):
-        return re.split(f"[{SEPARATORS}#\n]", cell)
+        return re.findall(f"(?:{REMARK}|[^{SEPARATORS}#\n])+", cell)
     inner = cell[1:-1].strip()
     if re.fullmatch(r"[\d\s,.-]*", inner):
         return re.findall(r"[\d.-]+", inner)

@@ -59,8 +59,9 @@ def _read_file(
     test = rows["split"] == "test"
     unlabelled = test & (cells[test].filter(needed) == "").all(axis=None)
     if settings.label_names:
-        require_clear_blanks(column(settings.label_names)[~unlabelled], table, set(names))
-        return rows, _from_names(column(settings.label_names), names, settings.ignored, table)
+        known = {*names, *map(column_name, settings.ignored)}
+        require_clear_blanks(column(settings.label_names)[~unlabelled], table, known)
+        return rows, _from_names(column(settings.label_names), names, known, table)
 
     meant = [settings.text, settings.id, settings.language, settings.split, *settings.ignored]
     for name in cells.columns.difference([*names, *map(column_name, meant)]):
@@ -79,16 +80,14 @@ def _splits(cells: pd.Series, table: Table) -> pd.Series:
     return splits
 
 
-def _from_names(
-    cells: pd.Series, names: list[str], ignored: list[str], table: Table
-) -> pd.DataFrame:
+def _from_names(cells: pd.Series, names: list[str], known: set[str], table: Table) -> pd.DataFrame:
     position, distinct = cells.factorize()
-    in_cell = listed_names(cells, table, set(names))
+    in_cell = listed_names(cells, table, known)
     values = np.full((len(distinct), len(names)), np.nan, dtype=np.float32)
     for row, cell in enumerate(distinct):
         if (listed := in_cell[cell]) is None:
             continue
-        for name in sorted(listed.difference(names, map(column_name, ignored))):
+        for name in sorted(listed - known):
             raise EmovoteError(
                 f"{table.where((cells == cell).idxmax(), str(cells.name))}: {name[:80]!r} is a new "
                 "label. Mend it, or add it to data.table.labels or data.table.ignored."
