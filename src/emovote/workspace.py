@@ -117,14 +117,22 @@ def _choose_table(
 
 def _drop_idle_members(params: dict, languages: set[str]) -> None:
     """Those that serve none of the languages. A roster of only such is left for `check` to name."""
+    for_others = {
+        (kind, name): entry["languages"]
+        for kind, entries in params["models"].items()
+        for name, entry in entries.items()
+        if entry["languages"] != "all" and languages.isdisjoint(entry["languages"])
+    }
     for roster in [params["run"], *params["profiles"].values()]:
         members = [(kind, name) for kind, names in roster["members"].items() for name in names]
-        served = {(kind, name): params["models"][kind][name]["languages"] for kind, name in members}
-        idle = [key for key, own in served.items() if own != "all" and languages.isdisjoint(own)]
-        for kind, name in idle if len(idle) < len(members) else []:
+        idle = [member for member in members if member in for_others]
+        if idle == members:
+            continue
+        for kind, name in idle:
             roster["members"][kind].remove(name)
             if roster is params["run"]:
-                print(f"Leaving out the member {name}: it is for {', '.join(served[kind, name])}.")
+                own = ", ".join(for_others[kind, name])
+                print(f"Leaving out the member {name}: it is for {own}.")
 
 
 def _fill(folder: Path, params: dict, own_data: Path | None) -> None:

@@ -20,12 +20,12 @@ REMARK = r"(?<=[\w ])\([^()]*\)"  # its commas separate nothing
 JOINERS = r" ?[/+&] ?|(?:^| )and "  # which one name may hold too, as in anger/annoyance
 FULL_STOP = r"(?<=[^\d.!])[.!。।።]+$"  # not a number's point
 
+NamesByCell = dict[str, set[str] | None]
 
-def listed_names(
-    cells: pd.Series, table: Table, labels: Set[str] = frozenset()
-) -> dict[str, set[str] | None]:
+
+def listed_names(cells: pd.Series, table: Table, labels: Set[str]) -> NamesByCell:
     """The labels in each distinct cell. None for a blank one, which is unknown."""
-    found: dict[str, set[str] | None] = dict.fromkeys(cells.unique())
+    found: NamesByCell = dict.fromkeys(cells.unique())
     filled = [cell for cell in found if cell.lower().rstrip(".") not in BLANK_WORDS]
     decimals = all(re.fullmatch(r"-?\d+[.,]0", cell) for cell in filled)
     for cell in filled:
@@ -46,12 +46,11 @@ def single_names(names: set[str]) -> list[str]:
     return sorted(name for name in names if _parts(name, names) == [name])
 
 
-def require_clear_blanks(cells: pd.Series, table: Table, labels: Set[str]) -> None:
+def require_clear_blanks(cells: pd.Series, in_cell: NamesByCell, table: Table) -> None:
     """Names joined by commas leave a blank for none, and so does a text that was skipped.
 
     Blanks after the last label are texts that were not reached.
     """
-    in_cell = listed_names(cells, table, labels)
     listed = {cell: names for cell, names in in_cell.items() if names is not None}
     joined = any(len(names) > 1 and cell[0] not in "[({" for cell, names in listed.items())
     if joined and not any(names <= {"neutral"} for names in listed.values()):

@@ -9,7 +9,7 @@ from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import Table, column_name
 from emovote.data.own.layout import SPLIT_WORDS, TableSettings, language_code, table_files
-from emovote.data.own.names import listed_names, require_clear_blanks
+from emovote.data.own.names import NamesByCell, listed_names, require_clear_blanks
 from emovote.runtime.errors import EmovoteError
 
 CORRECTION = " Mend the cell, or correct --labels (data.table in params.yaml)."
@@ -59,9 +59,10 @@ def _read_file(
     test = rows["split"] == "test"
     unlabelled = test & (cells[test].filter(needed) == "").all(axis=None)
     if settings.label_names:
-        known = {*names, *map(column_name, settings.ignored)}
-        require_clear_blanks(column(settings.label_names)[~unlabelled], table, known)
-        return rows, _from_names(column(settings.label_names), names, known, table)
+        named, known = column(settings.label_names), {*names, *map(column_name, settings.ignored)}
+        in_cell = listed_names(named, table, known)
+        require_clear_blanks(named[~unlabelled], in_cell, table)
+        return rows, _from_names(named, in_cell, names, known, table)
 
     meant = [settings.text, settings.id, settings.language, settings.split, *settings.ignored]
     for name in cells.columns.difference([*names, *map(column_name, meant)]):
@@ -80,9 +81,10 @@ def _splits(cells: pd.Series, table: Table) -> pd.Series:
     return splits
 
 
-def _from_names(cells: pd.Series, names: list[str], known: set[str], table: Table) -> pd.DataFrame:
+def _from_names(
+    cells: pd.Series, in_cell: NamesByCell, names: list[str], known: set[str], table: Table
+) -> pd.DataFrame:
     position, distinct = cells.factorize()
-    in_cell = listed_names(cells, table, known)
     values = np.full((len(distinct), len(names)), np.nan, dtype=np.float32)
     for row, cell in enumerate(distinct):
         if (listed := in_cell[cell]) is None:
