@@ -10,8 +10,10 @@ data:
   tracks: [a, b]
 
 split:
+  seed: 0
   folds: 5
   prompt_pool: 256
+  leak_rules: true
 
 # What runs. To try a profile: dvc exp run -S 'run=${profiles.lexical}'
 run:

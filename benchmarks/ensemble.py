@@ -3,7 +3,7 @@
 from side_by_side import take_turns
 
 import emovote
-from emovote.data import tables
+from emovote.core import tables
 from emovote.runtime.progress import quiet
 
 if __name__ == "__main__":

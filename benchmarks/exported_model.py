@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 import emovote
-from emovote.data.tables import TEST_LABELS, values
-from emovote.scoring import METRIC, macro
+from emovote.core.scoring import METRIC, macro
+from emovote.core.tables import TEST_LABELS, values
 
 
 def score(model, rows, track, names, language):

@@ -18,10 +18,10 @@ import trainer
 import transformers
 from side_by_side import mean_precision, take_turns
 
-from emovote.data import tables
-from emovote.members.encoder import Encoder, EncoderSettings
-from emovote.runtime.devices import pick_dtype
-from emovote.runtime.params import Params
+from emovote.core import tables
+from emovote.core.devices import pick_dtype
+from emovote.core.params import Params
+from emovote.members.kinds.encoder import Encoder, EncoderSettings
 from emovote.runtime.progress import quiet
 
 TIMED_STEPS = 12  # of the organisers' settings, whose whole run takes half an hour a language

@@ -17,16 +17,17 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Transformer
 from side_by_side import mean_precision, take_turns
 
-from emovote.data import outputs, tables
+from emovote.core import tables
+from emovote.core.hub import local_folder
+from emovote.core.params import Params
+from emovote.core.scoring import f1, macro
+from emovote.ensemble import outputs
 from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.vote import votes_from_tensors
-from emovote.members.contract import MODELS
-from emovote.members.encoder import Encoder
-from emovote.members.int8 import Int8Linear
-from emovote.runtime.hub import local_folder
-from emovote.runtime.params import Params
+from emovote.members.backbones.int8 import Int8Linear
+from emovote.members.contract.member import MODELS
+from emovote.members.kinds.encoder import Encoder
 from emovote.runtime.progress import quiet
-from emovote.scoring import f1, macro
 
 NAME = "labse_tuned"
 member = Encoder.load(MODELS / NAME)

@@ -11,9 +11,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_union
 
-from emovote.data import tables
-from emovote.members.lexical import Lexical, LexicalSettings
-from emovote.runtime.params import Params
+from emovote.core import tables
+from emovote.core.params import Params
+from emovote.members.kinds.lexical import Lexical, LexicalSettings
 
 
 def ours(train, emotions):

@@ -17,12 +17,12 @@ import trainer
 import transformers
 from side_by_side import take_turns
 
-from emovote.data import tables
-from emovote.members.adalora import STEPS_BETWEEN_PRUNINGS
-from emovote.members.llm import PROMPT, Llm, LlmSettings
-from emovote.runtime.devices import pick_dtype
-from emovote.runtime.hub import load_tokenizer
-from emovote.runtime.params import Params
+from emovote.core import tables
+from emovote.core.devices import pick_dtype
+from emovote.core.hub import load_tokenizer
+from emovote.core.params import Params
+from emovote.members.kinds.llm import PROMPT, Llm, LlmSettings
+from emovote.members.training.adalora import STEPS_BETWEEN_PRUNINGS
 from emovote.runtime.progress import quiet
 
 TEXTS, HELD_OUT = 384, 4

@@ -8,7 +8,7 @@ import time
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from emovote.data import tables
+from emovote.core import tables
 
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "EMOVOTE_DEVICE": "cpu"}  # as the peers are
 

@@ -5,8 +5,8 @@ import tempfile
 import numpy as np
 import transformers
 
-from emovote.data import tables
-from emovote.runtime.hub import load_pretrained, load_tokenizer
+from emovote.core import tables
+from emovote.core.hub import load_pretrained, load_tokenizer
 
 
 def classifier(settings, emotions, **options):

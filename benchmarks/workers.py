@@ -13,7 +13,7 @@ from pathlib import Path
 from distributed import LocalCluster
 from side_by_side import take_turns
 
-from emovote.data import tables
+from emovote.core import tables
 
 
 def predict(file, cluster):

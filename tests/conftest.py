@@ -52,7 +52,7 @@ def tiny_model(tmp_path_factory):
 def sample_splits():
     from emovote.data.split import SplitSettings, make_splits
 
-    return make_splits(SAMPLE, SplitSettings(folds=5), seed=0)
+    return make_splits(SAMPLE, SplitSettings(folds=5))
 
 
 @pytest.fixture(scope="session")
@@ -89,7 +89,7 @@ def train(sample_splits):
 @pytest.fixture
 def make(tiny_model, tiny_llm):
     """A member of any kind for `train`: a catalogue entry, on a tiny model."""
-    from emovote.members.contract import member_type
+    from emovote.members.contract.member import member_type
 
     models = read_params()["models"]
     tiny = {"model": tiny_model, "precision": "float32", "languages": "all"}

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from emovote.members.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
-from emovote.members.batches import scoring_batches, training_batches
-from emovote.members.frozen_cache import FrozenCache
-from emovote.members.pretrained import PretrainedSettings
-from emovote.runtime.devices import pick_device
+from emovote.core.devices import pick_device
+from emovote.members.backbones.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
+from emovote.members.backbones.batches import scoring_batches, training_batches
+from emovote.members.backbones.frozen_cache import FrozenCache
+from emovote.members.backbones.pretrained import PretrainedSettings
 from emovote.runtime.errors import EmovoteError
 
 

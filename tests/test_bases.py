@@ -10,8 +10,8 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
+from emovote.core.hub import load_model
 from emovote.model.bases import checked_base
-from emovote.runtime.hub import load_model
 
 REVISION = "a" * 40
 

@@ -7,10 +7,10 @@ from helpers import assert_learnt, fit, read_params
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emovote.members.batches import Batch
-from emovote.members.bert import BertSettings, GatedHead
-from emovote.members.objectives import bce, macro_f1, zlpr
-from emovote.members.optimizer import make_optimizer, set_rate
+from emovote.members.backbones.batches import Batch
+from emovote.members.kinds.bert import BertSettings, GatedHead
+from emovote.members.training.objectives import bce, macro_f1, zlpr
+from emovote.members.training.optimizer import make_optimizer, set_rate
 
 PAPER = read_params()["models"]["bert"]["bert_paper"]
 

@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT, fit, read_params, run, set_params
 from workspaces import repro
 
-from emovote.members.training import Checkpoint
+from emovote.members.training.loop import Checkpoint
 from emovote.runtime import checkpoints
 from emovote.runtime.checkpoints import checkpoint_folder, remove_finished
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from helpers import ROOT, fit, read_rows, run, write_rows
 
 from emovote.cli import main
-from emovote.members import inference
+from emovote.members.inference import shards
 from emovote.runtime.cluster import spread
 from emovote.runtime.errors import EmovoteError
 
@@ -49,8 +49,8 @@ def test_folds_and_shards_equal_those_in_process_though_a_worker_is_killed(
     here, there = (make("encoder", folds=2, epochs=6, patience=6) for _ in range(2))
     expected = fit(here, train)
     here.save(tmp_path / "saved")
-    monkeypatch.setattr(inference, "SHARD_ROWS", 50)
-    scores = inference.score_and_probe(here, "encoder", tmp_path / "saved", train)
+    monkeypatch.setattr(shards, "SHARD_ROWS", 50)
+    scores = shards.score_and_probe(here, "encoder", tmp_path / "saved", train)
     np.testing.assert_allclose(scores[0], here.score(train), atol=1e-3)
     killed = []
 
@@ -67,7 +67,7 @@ def test_folds_and_shards_equal_those_in_process_though_a_worker_is_killed(
     assert killed
     assert not tasks()
     np.testing.assert_equal(
-        inference.score_and_probe(here, "encoder", tmp_path / "saved", train), scores
+        shards.score_and_probe(here, "encoder", tmp_path / "saved", train), scores
     )
 
 
@@ -88,7 +88,7 @@ def test_workers_run_the_workspaces_code_and_pass_its_errors_on(join, tmp_path):
     workspace, stage = tmp_path / "work", ["python", "src/run_stage.py"]
     for arguments in (["fetch"], ["split"], ["train", "lexical", "ngrams"]):
         run(workspace, *stage, *arguments)
-    with (workspace / "src/emovote/members/lexical.py").open("a") as file:
+    with (workspace / "src/emovote/members/kinds/lexical.py").open("a") as file:
         file.write(
             "def fold(_):\n    import sys, emovote\n    raise emovote.EmovoteError(sys.argv)\n"
         )

@@ -7,8 +7,8 @@ from helpers import ROOT, assert_learnt, fit, run
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emovote.members import int8
-from emovote.runtime.devices import pick_dtype
+from emovote.core.devices import pick_dtype
+from emovote.members.backbones import int8
 
 CPU = torch.device("cpu")
 DTYPES = [torch.float32, pick_dtype("auto", CPU)]

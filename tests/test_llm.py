@@ -11,9 +11,10 @@ import torch
 import transformers
 from helpers import ROOT, assert_learnt, fit, make_tiny_model, read_params, run
 
-from emovote.members import llm, objectives
-from emovote.members.batches import scoring_batches
-from emovote.members.llm import ARCHITECTURES, PROMPT, Llm, LlmSettings
+from emovote.members.backbones.batches import scoring_batches
+from emovote.members.kinds import llm
+from emovote.members.kinds.llm import ARCHITECTURES, PROMPT, Llm, LlmSettings
+from emovote.members.training import objectives
 from emovote.runtime.errors import EmovoteError
 
 FOLD_0 = slice(0, None, 3)
@@ -199,7 +200,7 @@ class Hub(BaseHTTPRequestHandler):
 def test_a_gated_or_missing_model_says_what_to_do():
     script = """
 import json, sys
-from emovote.members.llm import LlmSettings
+from emovote.members.kinds.llm import LlmSettings
 from emovote.runtime.errors import EmovoteError
 for model in ("owner/gated", "owner/missing"):
     try:

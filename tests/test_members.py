@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from helpers import assert_learnt, fit
 
-from emovote.members import objectives
-from emovote.members.backbone import Backbone
-from emovote.members.contract import member_type, to_levels
-from emovote.members.network import Network
+from emovote.members.backbones.backbone import Backbone
+from emovote.members.contract.member import member_type, to_levels
+from emovote.members.training import objectives
+from emovote.members.training.network import Network
 from emovote.runtime.errors import EmovoteError
 
 every_kind = pytest.mark.parametrize("kind", ["lexical", "embedding", "encoder", "bert", "llm"])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
-from emovote.members.ngrams import character_ngrams, fold, word_ngrams
+from emovote.members.linear.ngrams import character_ngrams, fold, word_ngrams
 
 TEXTS = st.lists(st.text("abü字 \n", max_size=20), max_size=5).map(lambda own: [*own, "ab ü", ""])
 

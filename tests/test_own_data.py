@@ -33,7 +33,7 @@ def understand(given, tmp_path, **hints):
     table = guess_table(folder, Hints(**hints))
     tracks = ["a", "b"] if table.intensities else ["a"]
     data = DataSettings(source="own", languages=None, tracks=tracks, table=table)
-    return table, make_splits(folder, SplitSettings(folds=5), 0, data)
+    return table, make_splits(folder, SplitSettings(folds=5), data)
 
 
 def saved(tmp_path, table, name="data.csv"):

@@ -280,8 +280,8 @@ def test_a_spoilt_model_is_refused(model, spoil, message):
 @pytest.mark.parametrize(
     ("target", "other", "part"),
     [
-        ("members.lexical.fold", list, "member ngrams"),
-        ("ensemble.stacking._impute", lambda scores: scores / 2, "ensemble a"),
+        ("members.kinds.lexical.fold", list, "member ngrams"),
+        ("ensemble.stacking.fitting._impute", lambda scores: scores / 2, "ensemble a"),
     ],
 )
 def test_the_probes_notice_other_code(model, monkeypatch, target, other, part):

@@ -3,10 +3,10 @@ import shutil
 import pytest
 from helpers import ROOT, read_params, set_params
 
+from emovote.core.params import Params
 from emovote.data.source import DataSettings
-from emovote.preflight import check_params
+from emovote.pipeline.checks.preflight import check_params
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Params
 
 TUNED = "models.encoder.minilm_tuned"
 GPT = "models.prompted.gpt_4o"

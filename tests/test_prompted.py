@@ -19,11 +19,11 @@ from helpers import ROOT, SAMPLE, fit, make_tiny_model, read_params, run, set_pa
 from workspaces import members_in, repro
 
 import emovote
-from emovote.members.prompted import Prompted, PromptedSettings
+from emovote.core.params import Params
+from emovote.members.kinds.prompted import Prompted, PromptedSettings
 from emovote.prompting.backend import Question
 from emovote.prompting.cache import ReplyCache
 from emovote.prompting.local import LocalBackend
-from emovote.runtime.params import Params
 
 CATALOGUE = read_params()["models"]["prompted"]
 SMALL = {"rounds": 2, "keep": 2, "population": 2, "validation_rows": 12}

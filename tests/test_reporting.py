@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from emovote.core.scoring import METRIC, macro
 from emovote.reporting import intervals, tables
 from emovote.reporting.official import TaskMetric
 from emovote.reporting.scores import score_split
 from emovote.reporting.submission import make_archive
 from emovote.runtime.errors import EmovoteError
-from emovote.scoring import METRIC, macro
 
 EMOTIONS = {"eng": ["joy", "fear"], "deu": ["joy"]}
 GOLD = pd.DataFrame(

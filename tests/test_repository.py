@@ -10,21 +10,22 @@ from helpers import ROOT, read_params
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from emovote.ensemble.stackers import StackerName
-from emovote.workspace import DVC_CONFIG, TEMPLATE_FILES
+from emovote.ensemble.stacking.interface import StackerName
+from emovote.workspace.template import DVC_CONFIG, TEMPLATE_FILES
 
 PACKAGE = ROOT / "src/emovote"
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+# Beside `runtime`, which all may import.
 MAY_IMPORT = {
     "runtime": set(),
-    "scoring": set(),
-    "data": set(),
-    "prompting": {"data", "scoring"},
-    "members": {"data", "scoring", "prompting"},
-    "ensemble": {"scoring"},
-    "reporting": {"data", "scoring"},
-    "model": {"data", "scoring", "prompting", "members", "ensemble", "reporting"},
+    "core": set(),
+    "data": {"core"},
+    "prompting": {"core"},
+    "members": {"core", "prompting"},
+    "ensemble": {"core"},
+    "reporting": {"core", "data", "ensemble"},
+    "model": {"core", "data", "prompting", "members", "ensemble"},
 }
 
 
@@ -46,19 +47,26 @@ def code_behind(paths):
     return found
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stages_deps_are_the_code_that_it_runs(name):
-    _, launcher, stage, *arguments = STAGES[name]["cmd"].split()
+@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check"}))
+def test_a_stages_deps_are_the_code_that_it_runs_without_the_plumbing(name):
+    _, _, stage, *arguments = STAGES[name]["cmd"].split()
     for stacker in get_args(StackerName):
-        deps = [ROOT / dep.replace("${item.stacker}", stacker) for dep in STAGES[name]["deps"]]
-        entries = [ROOT / launcher, PACKAGE / f"stages/{stage}.py"]
+        deps = [dep.replace("${item.stacker}", stacker) for dep in STAGES[name]["deps"]]
+        deps = [ROOT / dep for dep in deps if dep.startswith("src")]
+        entries = [PACKAGE / f"pipeline/{stage}.py"]
         if stage in ("train", "infer"):
-            entries.append(PACKAGE / f"members/{arguments[0]}.py")
+            entries.append(PACKAGE / f"members/kinds/{arguments[0]}.py")
         if stage == "stack":
-            entries += [PACKAGE / f"ensemble/stackers/{own}.py" for own in (stacker, "trees")]
-        used = code_behind(entries)
+            entries.append(PACKAGE / f"ensemble/stackers/{stacker}.py")
+        plumbing = set((PACKAGE / "runtime").rglob("*.py"))
+        used = code_behind(entries) - plumbing - {PACKAGE / "__init__.py"}
         assert not {path for path in used if not any(map(path.is_relative_to, deps))}
-        assert not {dep for dep in deps if dep.suffix == ".py"} - used
+        assert not {dep for dep in deps if not any(path.is_relative_to(dep) for path in used)}
+        assert not {path for path in plumbing if any(map(path.is_relative_to, deps))}
+
+
+def test_the_pipeline_is_short_enough_to_read():
+    assert len((ROOT / "dvc.yaml").read_bytes().splitlines()) <= 400
 
 
 def test_only_evaluate_depends_on_the_test_labels():

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from emovote.members import ridge
-from emovote.members.ridge import fit_ridge
+from emovote.members.linear import ridge
+from emovote.members.linear.ridge import fit_ridge
 
 
 @pytest.mark.parametrize("many_rows", [20, 100])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn.metrics import f1_score
 
-from emovote.scoring import constant_columns, f1, macro, pearson
+from emovote.core.scoring import constant_columns, f1, macro, pearson
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emovote.core.scoring import f1
 from emovote.prompting.search import SearchSettings, prompt_score, search
 from emovote.prompting.templates import fill, flaw, read_seeds
 from emovote.runtime.errors import EmovoteError
-from emovote.scoring import f1
 
 SETTINGS = {
     "rounds": 4,

@@ -7,7 +7,8 @@ from helpers import SAMPLE, read_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emovote.data.folds import assign_folds, normalise
+from emovote.core.texts import normalise
+from emovote.data.folds import assign_folds
 from emovote.data.split import SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
 
@@ -18,7 +19,7 @@ def data(tmp_path):
 
 
 def split(folder, seed=0):
-    return make_splits(folder, SplitSettings(folds=5), seed)
+    return make_splits(folder, SplitSettings(folds=5, seed=seed))
 
 
 def add(folder, name, text, joy=0):
@@ -59,7 +60,7 @@ def test_the_sample_merges_both_tracks_and_keeps_absent_emotions_unknown(sample_
 def test_the_prompt_pool_is_small_and_spares_the_first_fold(data, sample_splits):
     pool = sample_splits.train.query("pool")
     assert (pool["language"].value_counts().tolist(), pool["fold"].min()) == ([33] * 3, 1)
-    assert make_splits(data, SplitSettings(folds=5, prompt_pool=7), 0).train["pool"].sum() == 21
+    assert make_splits(data, SplitSettings(folds=5, prompt_pool=7)).train["pool"].sum() == 21
 
 
 def test_test_labels_are_kept_apart(sample_splits):

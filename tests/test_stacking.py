@@ -6,8 +6,14 @@ import numpy as np
 import pytest
 from helpers import read_params
 
-from emovote.ensemble.stackers import StackerName, stacker_module
-from emovote.ensemble.stacking import Rows, Stacker, StackingSettings, TrainRows, fit_stacker
+from emovote.ensemble.stacking.fitting import (
+    Rows,
+    Stacker,
+    StackingSettings,
+    TrainRows,
+    fit_stacker,
+)
+from emovote.ensemble.stacking.interface import StackerName, stacker_module
 
 POOLED = StackingSettings(folds=3, pool_languages=True)
 

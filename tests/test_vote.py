@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
+from emovote.core.scoring import f1, pearson
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
 from emovote.ensemble.election import hold_election
 from emovote.ensemble.vote import Evidence, VoteSettings, fit_vote
-from emovote.scoring import f1, pearson
 
 seeds = st.integers(0, 2**32 - 1)
 nan = np.nan

@@ -25,7 +25,7 @@ def test_a_workspace_is_committed_and_has_the_chosen_data_and_profile(tmp_path):
     assert "# What runs." in text
     assert "&" not in text
     assert run(tmp_path, "git", "status", "--porcelain") == ""
-    assert "src/emovote/stages/vote.py" in run(tmp_path, "git", "ls-files")
+    assert "src/emovote/pipeline/vote.py" in run(tmp_path, "git", "ls-files")
 
 
 def test_a_track_that_the_languages_lack_is_left_out(tmp_path):

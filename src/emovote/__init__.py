@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from emovote.model.loaded import Model
 
 __all__ = ["EmovoteError", "load"]
+__version__ = "0.2.0"
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

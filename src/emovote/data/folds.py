@@ -1,22 +1,13 @@
-"""Which texts count as equal, and seeded folds that keep equal texts together."""
+"""Seeded folds that keep equal texts together."""
 
 import hashlib
-import unicodedata
 
 import numpy as np
 import pandas as pd
-import regex
+
+from emovote.core.texts import normalise
 
 DEV_PARTS = 5
-
-_NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]|\p{Variation_Selector}")
-_BLANKS = regex.compile(r"\s|\p{Variation_Selector}")
-
-
-def normalise(text: str) -> str:
-    """Letters, marks and digits without case; or the symbols, if the text has nothing else."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return str(_NOT_WORDS.sub("", folded) or _BLANKS.sub("", folded))
 
 
 def text_group(text: str, seed: int) -> int:

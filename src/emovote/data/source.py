@@ -14,9 +14,10 @@ from typing import Literal, NamedTuple, Self
 import yaml
 from pydantic import Field, model_validator
 
+from emovote.core.params import Languages, Settings
 from emovote.data.own.layout import TableSettings, table_files
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Languages, Settings, did_you_mean
+from emovote.runtime.messages import did_you_mean
 
 SOURCES = Path("data/sources")
 RAW = Path("data/raw")

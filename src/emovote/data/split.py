@@ -7,21 +7,23 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt
 
+from emovote.core.params import Settings
+from emovote.core.tables import HIGHEST_LABEL, Emotions, columns, in_track
 from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
 from emovote.data.own.splitting import read_own
 from emovote.data.source import SPLITS, DataSettings, TaskFile, list_files
-from emovote.data.tables import HIGHEST_LABEL, Emotions, columns, in_track
 from emovote.data.task_csv import read_task_csv
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Settings
 from emovote.runtime.progress import progress
 
 NO_FOLD = -1
 
 
 class SplitSettings(Settings):
+    seed: int = Field(0, ge=0, lt=2**31)
     folds: int = Field(ge=2, le=20)
     prompt_pool: NonNegativeInt = 256
+    leak_rules: bool = True
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,12 @@ class Splits:
     dropped: pd.DataFrame  # language, what, count
 
 
-def make_splits(
-    folder: Path, settings: SplitSettings, seed: int, data: DataSettings | None = None
-) -> Splits:
+def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None = None) -> Splits:
     if data and data.table:
-        rows, emotions = read_own(folder, data, settings.folds, seed)
+        rows, emotions = read_own(folder, data, settings.folds, settings.seed)
     else:
         rows, emotions = _read_files(folder)
-        rows["group"] = [text_group(text, seed) for text in rows["text"]]
+        rows["group"] = [text_group(text, settings.seed) for text in rows["text"]]
     names = sorted({name for track in emotions.values() for own in track.values() for name in own})
     labels = columns("a", names) + columns("b", names)
     rows["fold"], rows["pool"] = NO_FOLD, False

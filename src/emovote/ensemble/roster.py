@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from emovote.ensemble.stackers import StackerName
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
+from emovote.ensemble.stacking.interface import StackerName
 
 # Names become folders and parts of commands.
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]*$")]

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt
 
+from emovote.core.params import Settings
+from emovote.core.scoring import METRIC, macro
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
-from emovote.runtime.params import Settings
-from emovote.scoring import METRIC, macro
 
 CLASSES = {"a": 2, "b": 4}
 STORED = ("voter_cuts", "voter_weights", "label_counts", "cuts")

@@ -5,7 +5,7 @@ Labels are arrays of (rows, emotions), NaN if missing.
 
 import numpy as np
 
-from emovote.scoring import macro, pearson
+from emovote.core.scoring import macro, pearson
 
 
 def eligible(dev_scores: np.ndarray, margin: float) -> np.ndarray:

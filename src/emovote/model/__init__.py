@@ -1,1 +1,1 @@
-"""The exported model: write it, load it, and label new text with it."""
+"""An exported model: its format, loading and labelling."""

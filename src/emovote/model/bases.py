@@ -39,7 +39,7 @@ def folder_name(model: str) -> str:
 
 def download_base(model: str) -> Path:
     """The folder with all that running the model needs."""
-    from emovote.runtime.hub import download
+    from emovote.core.hub import download
 
     folder = download(model, FILES)
     return folder if any(folder.glob("*.safetensors")) else download(model, (OLD_WEIGHTS,))

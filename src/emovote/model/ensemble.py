@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from emovote.ensemble.stackers import stacker_module
-from emovote.ensemble.stacking import Rows, Stacker
+from emovote.ensemble.stacking.fitting import Rows, Stacker
+from emovote.ensemble.stacking.interface import stacker_module
 from emovote.ensemble.vote import votes_from_tensors
 from emovote.model.manifest import Manifest, Track, stacker_file, vote_file
 

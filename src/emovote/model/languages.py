@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emovote.members.ngrams import character_ngrams, fold
+from emovote.members.linear.ngrams import character_ngrams, fold
 
 LANGUAGE_PROFILES = Path("models/languages.safetensors")
 BUCKETS = 2**17

@@ -15,7 +15,7 @@ from yaml import YAMLError
 
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text
 from emovote.data.own.layout import language_code
-from emovote.members.contract import Member
+from emovote.members.contract.member import Member
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
 from emovote.model.manifest import PROBES, PROFILES, read_manifest

@@ -16,11 +16,11 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from emovote.core.params import Settings
 from emovote.ensemble.roster import Name
-from emovote.ensemble.stackers import StackerName
+from emovote.ensemble.stacking.interface import StackerName
 from emovote.prompting.account import Price
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Settings
 
 FORMAT = 1
 MANIFEST = "model.json"

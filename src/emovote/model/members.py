@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from emovote.members.contract import Member, base_model, read_description
+from emovote.members.contract.member import Member, base_model, read_description
 from emovote.model.bases import checked_base
 from emovote.model.manifest import MemberEntry
 from emovote.prompting.account import Account, Limits, Price
@@ -23,7 +23,7 @@ def load_member(
     allowed_apis: Mapping[str, str | None],
     limits: Limits,
 ) -> Member[Any]:
-    module = f"emovote.members.{entry.kind}"
+    module = f"emovote.members.kinds.{entry.kind}"
     if not find_spec(module) or not hasattr(import_module(module), "MEMBER"):
         raise EmovoteError(f"this emovote has no kind of member named {entry.kind}.")
     own = folder / "members" / name

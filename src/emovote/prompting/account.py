@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from emovote.core.params import Settings
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Settings
 
 TOKENS_PER_MESSAGE = 4  # its role and separators
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from emovote.data.folds import normalise
+from emovote.core.params import Settings
+from emovote.core.texts import normalise
 from emovote.prompting.backend import Backend, Question
 from emovote.prompting.pool import TRACKS, Example, Pool
-from emovote.runtime.params import Settings
 
 Form = tuple[tuple[str, ...], int]  # the emotions that a question names, and its highest level
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
+from emovote.core.params import Settings
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.params import Settings
 
 # Changing an entry's address must not send its old key to another company.
 KEY_OWNERS = {"OPENAI_API_KEY": "api.openai.com", "DEEPSEEK_API_KEY": "api.deepseek.com"}

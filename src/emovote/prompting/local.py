@@ -9,13 +9,13 @@ import numpy as np
 import torch
 import transformers
 
+from emovote.core.devices import memory_explained, pick_device, pick_dtype
+from emovote.core.hub import load_model, load_pretrained, load_tokenizer
+from emovote.core.params import Precision
 from emovote.prompting.backend import Question
 from emovote.prompting.cache import ReplyCache, key_of
 from emovote.prompting.templates import fill
-from emovote.runtime.devices import memory_explained, pick_device, pick_dtype
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.hub import load_model, load_pretrained, load_tokenizer
-from emovote.runtime.params import Precision
 from emovote.runtime.progress import progress
 
 WORDS = {1: ("no", "yes"), 3: ("no", "low", "moderate", "high")}

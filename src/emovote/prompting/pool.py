@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
 
 TRACKS = ("a", "b")  # the order of the last axis of labels and scores
 

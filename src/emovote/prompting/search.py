@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
+from emovote.core.params import Settings
+from emovote.core.scoring import macro, pearson
 from emovote.prompting.asking import Prompt
-from emovote.runtime.params import Settings
-from emovote.scoring import macro, pearson
 
 Operator = Literal["seed", "ContextAugment", "StructVar"]
 

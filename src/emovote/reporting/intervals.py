@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emovote.data.outputs import VOTE
-from emovote.data.tables import values
+from emovote.core.tables import values
+from emovote.ensemble.outputs import VOTE
 
 RESAMPLES = 1000
 ROWS_AT_ONCE = 1024

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from emovote.data.tables import emotions_in, values
+from emovote.core.tables import emotions_in, values
 
 SHOWN = 8  # of each sort
 

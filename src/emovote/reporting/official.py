@@ -6,7 +6,7 @@ from typing import Any
 import datasets
 import numpy as np
 
-from emovote.scoring import METRIC, constant_columns
+from emovote.core.scoring import METRIC, constant_columns
 
 # `evaluate` would spend four seconds on importing transformers' pipelines, which it can do without.
 sys.modules.setdefault("transformers", None)  # type: ignore[arg-type]

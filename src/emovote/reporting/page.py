@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from emovote.data.outputs import VOTE
+from emovote.ensemble.outputs import VOTE
 from emovote.reporting.intervals import MEAN, RESAMPLES
 from emovote.reporting.tables import METRIC_NAME, by_language, by_system, of_vote
 

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 import pandas as pd
 
-from emovote.data.tables import values
+from emovote.core.tables import values
 from emovote.reporting.official import TaskMetric
 from emovote.runtime.progress import progress
 

@@ -6,7 +6,7 @@ import zipfile
 
 import pandas as pd
 
-from emovote.data.tables import HIGHEST_LABEL, values
+from emovote.core.tables import HIGHEST_LABEL, values
 from emovote.runtime.errors import EmovoteError
 
 

@@ -4,7 +4,7 @@ import html
 
 import pandas as pd
 
-from emovote.data.outputs import VOTE
+from emovote.ensemble.outputs import VOTE
 
 METRIC_NAME = {"a": "macro-F1", "b": "Pearson's r"}
 

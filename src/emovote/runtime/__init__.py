@@ -1,1 +1,1 @@
-"""Plumbing that every other room may import: errors, params, files, progress, devices."""
+"""Plumbing that cannot change a result, so no stage depends on it."""

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from emovote.core.params import Settings
 from emovote.data.formats.names import FORMATS, format_of
-from emovote.runtime.params import Settings
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),

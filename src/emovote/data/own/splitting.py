@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from emovote.core.tables import Emotions, columns
 from emovote.data.folds import DEV_PARTS, text_group
 from emovote.data.own.reading import read_table
 from emovote.data.source import DataSettings, require_languages
-from emovote.data.tables import Emotions, columns
 from emovote.runtime.errors import EmovoteError
 
 SHARES = 10**6

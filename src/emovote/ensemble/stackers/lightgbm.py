@@ -3,8 +3,9 @@
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Arrays, trees
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
+from emovote.ensemble.stacking import trees
+from emovote.ensemble.stacking.interface import Arrays
 
 predict = trees.predict
 

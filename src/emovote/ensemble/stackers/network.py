@@ -5,8 +5,8 @@ import math
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Arrays
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
+from emovote.ensemble.stacking.interface import Arrays
 
 MIN_STEPS_PER_EPOCH = 16  # small data gets smaller batches, or it would barely train
 

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from emovote.ensemble.stackers import Arrays
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
+from emovote.ensemble.stacking.interface import Arrays
 
 
 class StackerSettings(Settings):

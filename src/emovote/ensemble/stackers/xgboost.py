@@ -5,8 +5,9 @@ import json
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from emovote.ensemble.stackers import Arrays, trees
-from emovote.runtime.params import Settings
+from emovote.core.params import Settings
+from emovote.ensemble.stacking import trees
+from emovote.ensemble.stacking.interface import Arrays
 
 predict = trees.predict
 

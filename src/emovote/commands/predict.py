@@ -1,0 +1,42 @@
+"""Label new text with an exported model."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from emovote.data.formats.names import FORMATS, LINES
+from emovote.runtime.errors import EmovoteError
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("file", metavar="FILE", nargs="?", help="a table or a .txt; the default is standard input")
+    add("--text", help="one text, instead of a file")
+    add = parser.add_argument
+    add("--model", metavar="DIR", type=Path, required=True, help="a workspace's model/ folder")
+    endings = ".csv, .tsv, .jsonl, .xlsx or .parquet"
+    add("-o", "--output", metavar="OUT", type=Path, help=f"{endings}; the default is to print")
+    add("--track", choices=["a", "b"], help="a is present or not (the default), b is 0 to 3")
+    add("--scores", action="store_true", help="add the vote's score for each label")
+    add("--prefix", default="", help="for the names of the new columns")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--language", metavar="deu", help="the default is to tell it from each text")
+    add("--language-column", metavar="NAME", help="the default is language, lang or locale")
+    add = parser.add_argument_group("the input").add_argument
+    add("--text-column", metavar="NAME")
+    add("--sheet", metavar="NAME", default="", help="of a workbook")
+    add("--format", choices=[*FORMATS, LINES], metavar="csv", help="or lines: one text a line")
+    add = parser.add_argument_group("a model with an API member").add_argument
+    allow = "let it send your texts there, with the key in that environment variable, or none"
+    add("--allow-api", metavar="ADDRESS=VARIABLE", action="append", default=[], help=allow)
+    add("--spending-cap", metavar="DOLLARS", type=float, help="for each member; the default is 20")
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.text is None and options.file is None:
+        if sys.stdin.isatty():
+            raise EmovoteError('give a FILE, or --text "...", or pipe texts in.')
+        options.file = "-"
+    from emovote.labelling.files import predict
+
+    predict(options)

@@ -1,0 +1,1 @@
+"""What every stage shares, and can change a result: parameters, tables, metrics, devices."""

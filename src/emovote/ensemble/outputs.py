@@ -1,0 +1,46 @@
+"""Reading scores and predictions back. It is apart from `tables`, which the members depend on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emovote.core.tables import MEMBER_SCORES, values
+from emovote.runtime.errors import EmovoteError
+
+STACKER_SCORES = Path("scores/stackers")
+PREDICTIONS = Path("predictions")
+VOTE = "vote"  # its name among the systems in predictions/
+STACKER = "model.safetensors"  # beside a stacker's scores
+VOTES = "votes.safetensors"  # beside a track's predictions
+DEV_SCORES = "dev_scores"  # there too: what the vote's dev labels were cut from
+METRICS = Path("metrics")
+
+
+def score_folders(members: list[str], stackers: list[str], track: str) -> list[Path]:
+    """Each is named for its system."""
+    return [MEMBER_SCORES / m for m in members] + [STACKER_SCORES / track / s for s in stackers]
+
+
+def read_scores(
+    folders: list[Path], split: str, rows: pd.DataFrame, track: str, emotions: list[str]
+) -> np.ndarray:
+    """Members' or stackers' scores for a whole split: (systems, rows, emotions)."""
+    scores = []
+    for folder in folders:
+        table = pd.read_parquet(folder / f"{split}.parquet")
+        if table["id"].tolist() != rows["id"].tolist():
+            raise EmovoteError(f"{folder} holds scores for other data. Run `dvc repro` first.")
+        scores.append(values(table, track, emotions))
+    return np.stack(scores)
+
+
+def read_predictions(track: str, split: str) -> pd.DataFrame:
+    """Every system's labels, with the columns system, language and id."""
+    return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
+
+
+def read_metrics(name: str) -> pd.DataFrame:
+    """A table under metrics/. A language or a label may be named `nan` or `01`."""
+    names = dict.fromkeys(["language", "emotion", "system"], str)
+    return pd.read_csv(METRICS / f"{name}.csv", dtype=names, keep_default_na=False, na_values=[""])

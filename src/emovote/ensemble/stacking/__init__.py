@@ -1,0 +1,1 @@
+"""PAI's first round: what all stackers share."""

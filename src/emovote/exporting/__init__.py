@@ -1,0 +1,1 @@
+"""Write an exported model from a workspace's outputs."""

@@ -1,0 +1,118 @@
+"""Gather a workspace's members, stackers and votes into one folder that stands alone."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from emovote.core import tables
+from emovote.core.params import Settings
+from emovote.core.tensors import write_tensors
+from emovote.ensemble import outputs
+from emovote.ensemble.roster import Roster, member_names
+from emovote.ensemble.vote import VoteSettings, votes_from_tensors
+from emovote.members.contract.member import DESCRIPTION, MODELS, base_model, read_description
+from emovote.members.inference.probes import PROBE_SCORES, PROBE_TEXTS
+from emovote.model import bases
+from emovote.model.ensemble import Ensemble
+from emovote.model.languages import LANGUAGE_PROFILES, Identifier
+from emovote.model.manifest import (
+    MANIFEST,
+    PROBES,
+    PROFILES,
+    Manifest,
+    MemberEntry,
+    TrackEntry,
+    stacker_file,
+    vote_file,
+)
+from emovote.prompting.account import Price
+from emovote.runtime.files import write_json
+
+
+class ExportSettings(Settings):
+    bundle_base_models: bool
+    credit: str
+    terms: str
+
+
+def export(
+    folder: Path,
+    settings: ExportSettings,
+    run: Roster,
+    vote: VoteSettings,
+    prices: list[Price],
+    text_column: str,
+) -> Manifest:
+    tracks = {
+        track: _copy_track(folder, track, labels, run, vote)
+        for track, labels in tables.read_emotions().items()
+    }
+    members, probes = {}, {}
+    for kind, names in run.members.items():
+        for name in [n for n in names if any(n in entry.members for entry in tracks.values())]:
+            description = _copy_member(folder, name, settings.bundle_base_models)
+            model = (description["settings"].get("api") or {}).get("model")
+            price = next((price for price in prices if price.model == model), None)
+            members[name] = MemberEntry(kind=kind, price=price)
+            stored = load_file(tables.MEMBER_SCORES / name / PROBE_SCORES)
+            probes[f"member {name}"] = stored["scores"]
+    manifest = Manifest.model_validate(
+        {
+            "labels": sorted(
+                {n for e in tracks.values() for own in e.labels.values() for n in own}
+            ),
+            "tracks": tracks,
+            "members": members,
+            "all_members": member_names(run.members),
+            "all_stackers": run.stackers,
+            "ballots": vote.ballots,
+            "text_column": text_column,
+            "probe_texts": PROBE_TEXTS,
+        }
+    )
+    write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
+    shutil.copyfile(LANGUAGE_PROFILES, folder / PROFILES)
+    identifier = Identifier(load_file(LANGUAGE_PROFILES))
+    probes["language identifier"] = identifier.likelihoods(np.array(PROBE_TEXTS))
+    for track in manifest.tracks:
+        probes[f"ensemble {track}"] = Ensemble(folder, manifest, track).probe()
+    write_tensors(folder / PROBES, probes)
+    return manifest
+
+
+def _copy_track(
+    folder: Path, track: str, labels: dict[str, list[str]], run: Roster, vote: VoteSettings
+) -> TrackEntry:
+    stored = outputs.PREDICTIONS / track / outputs.VOTES
+    votes = votes_from_tensors(load_file(stored), track, vote.ballots).values()
+    has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes], axis=0)
+    members = member_names(run.members)
+    voting = [name for name, own in zip([*members, *run.stackers], has_weight, strict=True) if own]
+    stackers = [name for name in run.stackers if name in voting]
+    copies = {vote_file(track): stored} | {
+        stacker_file(track, name): outputs.STACKER_SCORES / track / name / outputs.STACKER
+        for name in stackers
+    }
+    for name, path in copies.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, folder / name)
+    return TrackEntry(labels=labels, members=members if stackers else voting, stackers=stackers)
+
+
+def _copy_member(folder: Path, name: str, bundle: bool) -> dict:
+    target = shutil.copytree(
+        MODELS / name, folder / "members" / name, copy_function=shutil.copyfile
+    )
+    description = read_description(target)
+    if holder := base_model(description["settings"]):
+        model = holder["model"]
+        if not bases.ON_THE_HUB.fullmatch(model):
+            # Nobody else has this machine's folders, and their paths are nobody else's business.
+            holder["model"], bundle = Path(model).name, True
+            write_json(target / DESCRIPTION, description)
+        copy = folder / "bases" / bases.folder_name(holder["model"])
+        if bundle and not copy.exists():
+            bases.bundle(model, copy)
+    return description

@@ -1,0 +1,1 @@
+"""Label a file of any size with an exported model."""

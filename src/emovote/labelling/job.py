@@ -1,0 +1,162 @@
+"""Label a table of any size: check it, label it chunk by chunk, then write it whole.
+
+Each chunk's labels are kept in a folder beside the output until that is in place, so a run that
+is killed resumes. For a cluster's workers, that folder holds the chunks' texts too.
+"""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from safetensors.numpy import load_file
+
+from emovote.core.tensors import write_tensors
+from emovote.data.formats import writing
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, Table, as_text, column_name
+from emovote.model.loaded import CHUNK_TEXTS, Model
+from emovote.runtime.cluster import scheduler, spread
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.progress import progress
+
+CHUNK_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    text_column: int
+    language_column: int | None
+    language: str | None
+    track: str
+    scores: bool
+    prefix: str
+
+
+class Labelling:
+    def __init__(self, model: Model, table: Table, request: Request, format_: str) -> None:
+        """Checks all that can fail, short of the disk."""
+        self.model, self.table, self.request, self.format = model, table, request, format_
+        self.names = model.labels(request.track, request.language)
+        added = [pa.field(request.prefix + name, pa.int8()) for name in self.names]
+        if request.scores:
+            added += [pa.field(f"{field.name}_score", pa.float64()) for field in added]
+        for field in added:
+            if column_name(field.name) in table.columns:
+                raise EmovoteError(
+                    f"{table.name} already has a column {field.name!r}. "
+                    f"Give the new columns other names, with --prefix {request.prefix}predicted_"
+                )
+        self.survey = writing.Survey([set() for _ in table.header])
+        for number, cells in table.rows():
+            if len(as_text(cells[request.text_column])) > MAX_TEXT_CHARACTERS:
+                raise EmovoteError(f"{table.where(number)}: the {TOO_LONG}.")
+            if isinstance(cells[request.text_column], dict):
+                raise EmovoteError(
+                    f"{table.where(number)}: the text is an object. Save one row a line."
+                )
+            self.survey.add(number, cells)
+        header = table.header
+        if format_ in ("jsonl", "parquet"):  # where every column needs a name
+            header = [name or f"column_{number}" for number, name in enumerate(header, 1)]
+        kept = table.schema or zip(header, self.survey.arrow_types(), strict=True)
+        self.schema = pa.schema([*kept, *added], table.schema.metadata if table.schema else None)
+        writing.check_fits(format_, self.schema.names, self.survey)
+        self.counts: Counter[str] = Counter()
+        self.guessed: Counter[str] = Counter()
+
+    def label(self, chunks: Path, shared: bool = False) -> None:
+        """`shared` says that a cluster's workers can see the folder."""
+        request, known = self.request, ["", *self.model.languages(self.request.track)]
+        if done := len(list(chunks.glob("*.safetensors"))):
+            print(f"Resuming after {done:,} chunks.", file=sys.stderr)
+        shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
+        waiting, shown = [], self.survey.rows > 1 and not shared
+        with progress("Labelling", self.survey.rows, "rows", shown) as bar:
+            for path, rows in self._chunks(chunks):
+                if not path.exists():
+                    column = request.language_column
+                    texts = [as_text(cells[request.text_column]) for cells in rows]
+                    languages = [
+                        as_text(request.language if column is None else c[column]) for c in rows
+                    ]
+                    if shared:
+                        path.with_suffix(".json").write_text(json.dumps([texts, languages]))
+                        waiting.append(path)
+                    else:
+                        _label_chunk(self.model, request.track, path, texts, languages)
+                bar.update(len(rows))
+        if waiting:
+            work = partial(_label_chunks, self.model.folder, request.track)
+            spread(work, waiting, chunks, gpus=int(self.model.is_pretrained))
+
+        for stored in map(load_file, chunks.glob("*.safetensors")):
+            unanswered = np.isnan(stored["labels"]).all(axis=1) & ~stored["empty"]
+            self.counts.update(
+                empty=int(stored["empty"].sum()),
+                truncated=int(stored["truncated"].sum()),
+                unanswered=int(unanswered.sum()),
+            )
+            self.guessed.update(known[place] for place in stored["guessed"] if place)
+
+    def rows(self, chunks: Path) -> Iterator[list[Any]]:
+        """The input's rows, with their labels."""
+        own = [self.model.manifest.labels.index(name) for name in self.names]
+        for path, rows in self._chunks(chunks):
+            stored = load_file(path)
+            labels = _cells(stored["labels"][:, own], np.int8)
+            scores = _cells(stored["scores"][:, own if self.request.scores else []], np.float64)
+            for parts in zip(rows, labels, scores, strict=True):
+                yield parts[0] + parts[1] + parts[2]
+
+    def summary(self) -> str:
+        counts, total = self.counts, self.survey.rows
+        lines = [
+            f"Labelled {total - counts['empty'] - counts['unanswered']:,} of {total:,} rows. "
+            f"Empty texts, left blank: {counts['empty']:,}. "
+            f"Texts that a member read only the start of: {counts['truncated']:,}."
+        ]
+        if counts["unanswered"]:
+            lines.append(f"No voter answered for {counts['unanswered']:,}, which are left blank.")
+        if self.guessed and len(self.model.languages(self.request.track)) > 1:
+            commonest = ", ".join(f"{code} {n:,}" for code, n in self.guessed.most_common(5))
+            lines.append(f"Given none of the model's languages, texts were read as: {commonest}.")
+        return "\n".join(lines)
+
+    def _chunks(self, folder: Path) -> Iterator[tuple[Path, list[list[Any]]]]:
+        rows, size, number = [], 0, 0
+        for _, cells in self.table.rows():
+            rows.append(cells)
+            size += len(as_text(cells[self.request.text_column]))
+            if len(rows) == CHUNK_TEXTS or size > CHUNK_CHARACTERS:
+                yield folder / f"{number}.safetensors", rows
+                rows, size, number = [], 0, number + 1
+        if rows:
+            yield folder / f"{number}.safetensors", rows
+
+
+def _label_chunk(
+    model: Model, track: str, path: Path, texts: list[str], languages: list[str]
+) -> None:
+    result, known = model.label(texts, languages, track), ["", *model.languages(track)]
+    guessed = np.array([known.index(code) for code in result.guessed])
+    write_tensors(path, vars(result) | {"guessed": guessed})
+
+
+def _label_chunks(folder: Path, track: str, paths: list[Path]) -> list[Path]:
+    model = Model(folder)
+    for path in paths:
+        if not path.exists():
+            _label_chunk(model, track, path, *json.loads(path.with_suffix(".json").read_bytes()))
+    return paths
+
+
+def _cells(values: np.ndarray, kind: type) -> list[list[Any]]:
+    cells = np.nan_to_num(values).astype(kind).round(4).astype(object)
+    cells[np.isnan(values)] = None
+    return list(cells.tolist())

@@ -1,0 +1,1 @@
+"""Run pretrained models, on batches without padding."""

@@ -1,0 +1,1 @@
+"""What every kind of member does, and how it is stored."""

@@ -1,0 +1,1 @@
+"""Score a split with a stored member."""

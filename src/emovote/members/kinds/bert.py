@@ -1,0 +1,100 @@
+"""The `bert` kind: `encoder` with the second paper's heads, and its way of stopping on dev."""
+
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from pydantic import model_validator
+from torch import nn
+
+from emovote.members.backbones.backbone import Backbone, run_layers
+from emovote.members.backbones.batches import Batch
+from emovote.members.kinds.encoder import Encoder, EncoderSettings
+
+GRU_WIDTH = 128  # each way; the paper gives none
+
+
+class BertSettings(EncoderSettings):
+    head: Literal["gated", "cls", "attention", "mean"]  # type: ignore[assignment]
+    stop_on: Literal["fold", "dev"]
+
+    @property
+    def stops_on_dev(self) -> bool:
+        return self.stop_on == "dev"
+
+    @model_validator(mode="after")
+    def _one_model_takes_all_of_train(self) -> Self:
+        if self.stops_on_dev and self.folds > 1:
+            raise ValueError("stop_on: dev trains one model on all of train, so folds must be 1")
+        return self
+
+
+class ClsHead(nn.Linear):
+    """Sections 4 and 5.3: one linear layer on [CLS]."""
+
+    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:  # type: ignore[override]
+        return super().forward(_first_tokens(hidden, batch))
+
+
+class GatedHead(nn.Module):
+    """Section 3.1: a gate mixes [CLS] with the emotion names that the text attends to."""
+
+    names: torch.Tensor
+
+    def __init__(self, names: torch.Tensor, outputs: int) -> None:
+        super().__init__()
+        width = names.shape[1]
+        self.register_buffer("names", names)
+        self.gru = nn.GRU(width, GRU_WIDTH, bidirectional=True)
+        self.gate = nn.Linear(2 * width + 2 * GRU_WIDTH, width)
+        self.from_text = nn.Linear(width, width)
+        self.from_names = nn.Linear(width, width)
+        self.classifier = nn.Sequential(
+            *(nn.Linear(width, width // 2), nn.ReLU()),
+            *(nn.Linear(width // 2, width // 4), nn.ReLU()),
+            *(nn.Linear(width // 4, width // 8), nn.ReLU()),
+            nn.Linear(width // 8, outputs),
+        )
+
+    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        cls = _first_tokens(hidden, batch)
+        texts = hidden.split([length for count, length in batch.blocks for _ in range(count)])
+        _, last = self.gru(nn.utils.rnn.pack_sequence(list(texts), enforce_sorted=False))
+        context = (cls @ self.names.T / cls.shape[1] ** 0.5).softmax(dim=1) @ self.names
+        gate = self.gate(torch.cat([cls, context, *last], dim=1)).sigmoid()  # equation 2
+        fused = gate * self.from_text(cls) + (1 - gate) * self.from_names(context)  # equation 3
+        logits: torch.Tensor = self.classifier(fused)
+        return logits
+
+
+class Bert(Encoder[BertSettings]):
+    settings_type = BertSettings
+
+    def _load_base(self) -> Backbone:
+        base = super()._load_base()
+        if self.settings.head == "gated":
+            self._names = _encode(base, self.emotions)
+        return base
+
+    def _head(self, base: Backbone, outputs: int) -> nn.Module:
+        if self.settings.head == "gated":
+            return GatedHead(self._names, outputs)
+        if self.settings.head == "cls":
+            return ClsHead(base.width, outputs)
+        return super()._head(base, outputs)
+
+
+def _first_tokens(hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+    return torch.cat([block[:, 0] for block in batch.split(hidden)])
+
+
+@torch.no_grad()
+def _encode(backbone: Backbone, names: list[str]) -> torch.Tensor:
+    """Each name's mean state in the untuned model, whose upper layers stay on the CPU."""
+    tokens = backbone.tokenize(np.array(names, dtype=object))
+    batch = Batch.of(np.arange(len(names)), tokens.lengths)
+    hidden = backbone.run_frozen(tokens, batch).to("cpu", torch.float32)
+    return batch.mean_pool(run_layers(backbone.upper, hidden, batch))
+
+
+MEMBER = Bert

@@ -1,0 +1,108 @@
+"""The `encoder` kind: one encoder, its upper layers tuned on all languages and both tracks."""
+
+import copy
+from functools import cached_property
+from typing import ClassVar, Generic, Literal, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from emovote.core.devices import mixed_precision
+from emovote.members.backbones.backbone import (
+    Backbone,
+    BackboneSettings,
+    check_backbone,
+    run_layers,
+)
+from emovote.members.backbones.batches import Batch
+from emovote.members.backbones.frozen_cache import FrozenCache
+from emovote.members.training.network import MeanHead, Network
+from emovote.members.training.neural import Neural
+from emovote.members.training.optimizer import TrainingSettings
+
+
+class EncoderSettings(TrainingSettings, BackboneSettings):
+    frozen_layers: NonNegativeInt
+    dropped_layers: NonNegativeInt = 0
+    head: Literal["attention", "mean"] = "mean"
+    dropout: float = Field(ge=0, lt=1)
+    cache_gb: NonNegativeFloat
+
+    def check_resources(self) -> None:
+        super().check_resources()
+        check_backbone(self, self.frozen_layers + self.dropped_layers)
+
+
+class AttentionHead(torch.nn.Module):
+    """Each output weighs the tokens in its own way, so one telling word is not averaged away."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.queries = torch.nn.Parameter(torch.zeros(width, outputs))  # at first, the plain mean
+        self.logits = torch.nn.Linear(width, outputs)
+
+    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        blocks = zip(
+            batch.split(hidden @ self.queries), batch.split(self.logits(hidden)), strict=True
+        )
+        return torch.cat([(match.softmax(dim=1) * logits).sum(dim=1) for match, logits in blocks])
+
+
+class TunedLayers(Network):
+    """The part that each fold trains: the upper layers and a head."""
+
+    def __init__(self, backbone: Backbone, head: torch.nn.Module, dropout: float) -> None:
+        super().__init__()
+        self.compute_dtype = backbone.dtype
+        self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
+        self.head = head
+        for module in self.layers.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = dropout
+        self.to(backbone.device)
+
+    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
+        with mixed_precision(hidden.device, self.compute_dtype):
+            hidden = run_layers(self.layers, hidden.to(self.compute_dtype), batch)
+        logits: torch.Tensor = self.head(hidden.float(), batch)
+        return logits
+
+
+S = TypeVar("S", bound=EncoderSettings)
+
+
+class Encoder(Neural[S, Backbone], Generic[S]):
+    settings_type: ClassVar[type[EncoderSettings]] = EncoderSettings
+
+    def _load_base(self) -> Backbone:
+        return Backbone(self.settings, self.settings.frozen_layers, self.settings.dropped_layers)
+
+    def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
+        cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
+        if training and cache.kept.all():
+            base.drop_frozen()
+        return cache
+
+    def _network(self, base: Backbone, outputs: int) -> TunedLayers:
+        return TunedLayers(base, self._head(base, outputs), self.settings.dropout)
+
+    def _scoring_network(self, fold: int) -> Network:
+        return self._frozen_folds[fold]
+
+    @cached_property
+    def _frozen_folds(self) -> list[Network]:
+        networks: list[Network] = []
+        for fold in range(self.settings.folds):
+            network = self._network(self._base, self.tensors["taught"].size)
+            network.load_weights(self._fold_weights(fold))
+            self._base.freeze(network.layers)
+            networks.append(network.eval())
+        return networks
+
+    def _head(self, base: Backbone, outputs: int) -> torch.nn.Module:
+        kind = AttentionHead if self.settings.head == "attention" else MeanHead
+        return kind(base.width, outputs)
+
+
+MEMBER = Encoder

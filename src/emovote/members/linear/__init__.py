@@ -1,0 +1,1 @@
+"""What the linear kinds share: n-grams, and ridge regression for each language."""

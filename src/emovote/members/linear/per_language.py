@@ -1,0 +1,84 @@
+"""Members that fit one ridge regression per language, each on features of its own."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from emovote.members.contract.member import Examples, Member, MemberSettings, from_levels
+from emovote.members.linear.ridge import Features, equal_freedom, fit_ridge
+from emovote.runtime.progress import progress
+
+Tensors = dict[str, np.ndarray]
+
+SCORING_ROWS = 4096  # at a time, which bounds the memory of the features
+
+
+class RidgeSettings(MemberSettings):
+    alpha: PositiveFloat
+
+
+S = TypeVar("S", bound=RidgeSettings)
+
+
+class PerLanguageRidge(Member[S], Generic[S]):
+    def _prepare(self, texts: np.ndarray) -> np.ndarray:
+        """Work that is best done for all languages at once. Returns one input per text."""
+        return texts
+
+    @abstractmethod
+    def _learn_features(self, inputs: np.ndarray, seed: int) -> tuple[Features, Tensors]:
+        """One language's training features, and what `_features` needs to make more."""
+
+    @abstractmethod
+    def _features(self, inputs: np.ndarray, learnt: Tensors) -> Features: ...
+
+    def _freedom(self, features: Features, labels: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """How lightly each weight is penalised: see `ridge.Freedom`."""
+        return equal_freedom(features, labels, used)
+
+    def _stored_weights(self, weights: np.ndarray, learnt: Tensors) -> np.ndarray:
+        """The weights that go with `_features`, where those differ from the training features."""
+        return weights
+
+    def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
+        inputs = self._prepare(examples.texts)
+        scores = self.no_scores(len(inputs))
+        shape = (-1, *examples.levels.shape[1:])
+        with progress("Fitting each language", len(inputs), "texts") as bar:
+            for language in np.unique(examples.languages):
+                rows = np.flatnonzero(examples.languages == language)
+                features, learnt = self._learn_features(inputs[rows], seed)
+                targets = examples.levels[rows].reshape(len(rows), -1)
+                fit = fit_ridge(
+                    features,
+                    targets,
+                    examples.fold[rows],
+                    self.settings.folds,
+                    self.settings.alpha,
+                    self._freedom,
+                )
+                scores[rows] = from_levels(fit.out_of_fold.reshape(shape))
+                weights = self._stored_weights(fit.weights, learnt)
+                learnt["weights"] = from_levels(weights.reshape(shape))
+                learnt["bias"] = from_levels(fit.bias.reshape(shape))
+                self.tensors |= {f"{language}/{name}": tensor for name, tensor in learnt.items()}
+                bar.update(len(rows))
+        return scores
+
+    def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        inputs = self._prepare(texts)
+        scores = self.no_scores(len(texts))
+        with progress("Scoring each language", len(texts), "texts") as bar:
+            for language in np.unique(languages):
+                if not (learnt := self.tensors_under(language)):
+                    continue
+                weights = learnt["weights"].reshape(-1, learnt["bias"].size)
+                own = np.flatnonzero(languages == language)
+                for rows in np.array_split(own, 1 + len(own) // SCORING_ROWS):
+                    sums = self._features(inputs[rows], learnt) @ weights
+                    scores[rows] = sums.reshape(len(rows), -1, 2) + learnt["bias"]
+                    bar.update(len(rows))
+        return scores

@@ -1,0 +1,1 @@
+"""What the neural kinds share: one loop, which trains a network for each fold."""

@@ -1,0 +1,24 @@
+"""Make the train, dev and test tables, and put the test labels apart."""
+
+from pathlib import Path
+
+from emovote.core import tables
+from emovote.core.params import Params
+from emovote.data.source import RAW, DataSettings
+from emovote.data.split import SplitSettings, make_splits
+from emovote.runtime.files import atomic_folder, write_csv, write_json
+
+
+def main() -> None:
+    params = Params()
+    data, settings = params.get("data", DataSettings), params.get("split", SplitSettings)
+    splits = make_splits(RAW, settings, data)
+    with atomic_folder(tables.SPLITS_FOLDER) as folder:
+        for name, rows in {"train": splits.train, "dev": splits.dev, "test": splits.test}.items():
+            tables.write_table(rows, folder / f"{name}.parquet")
+            print(f"{len(rows):>9,} {name} rows")
+        write_json(folder / tables.EMOTIONS.name, splits.emotions)
+    tables.write_table(splits.test_labels, tables.TEST_LABELS)
+    write_csv(Path("metrics/dropped.csv"), splits.dropped)
+    for what, count in splits.dropped.groupby("what")["count"].sum().items():
+        print(f"{count:>9,} dropped: {what}")

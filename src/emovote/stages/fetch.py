@@ -1,9 +1,0 @@
-"""Download or copy the chosen languages and tracks into data/raw."""
-
-from emovote.data.fetch import fetch
-from emovote.data.source import RAW, DataSettings, files_to_fetch
-from emovote.runtime.params import Params
-
-
-def main() -> None:
-    fetch(files_to_fetch(Params().get("data", DataSettings)), RAW)

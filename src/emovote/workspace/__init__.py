@@ -1,0 +1,1 @@
+"""Make a workspace, and bring newer data or code into it."""

@@ -1,0 +1,160 @@
+"""`emovote init`: a git and DVC repository with its own copy of the pipeline and the code."""
+
+import copy
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from emovote.data import source
+from emovote.data.own.copying import copy_data, in_task_layout
+from emovote.data.own.guess import Hints, guess_table
+from emovote.data.split import SplitSettings, make_splits
+from emovote.runtime.errors import EmovoteError
+from emovote.runtime.messages import did_you_mean
+from emovote.workspace.own_data import OWN, describe
+from emovote.workspace.template import TEMPLATE, copy_template, write_yaml
+from emovote.workspace.tools import dvc, git
+
+BUNDLED_SOURCES = ("semeval", "sample")
+
+
+def init_workspace(
+    folder: Path,
+    profile: str,
+    languages: list[str] | None,
+    tracks: list[str] | None,
+    data: str,
+    hints: Hints,
+) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise EmovoteError(f"{folder} already exists and is not an empty folder. Choose a new one.")
+    if not shutil.which("git"):
+        raise EmovoteError("git is not installed, and a workspace is a git repository.")
+    if languages == []:
+        raise EmovoteError("--languages is empty. Give codes such as eng,deu.")
+    params = _with_profile(profile)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bundled = data in BUNDLED_SOURCES
+        origin = TEMPLATE / source.SOURCES / data if bundled else Path(scratch, OWN.name)
+        if not bundled:
+            copy_data(data, origin, TEMPLATE / source.SOURCES / "semeval")
+        if in_task_layout(origin):
+            chosen, present = _choose_task_data(origin, languages, tracks)
+        else:
+            chosen, present = _choose_table(origin, languages, tracks, hints, params)
+        _drop_idle_members(params, present)
+        written = chosen.model_dump(exclude_none=True) | {"languages": chosen.languages or "all"}
+        params["data"].update(_with_short_lists(written))
+
+        existed = folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            _fill(folder, params, None if bundled else origin)
+        except BaseException:
+            # The folder was empty, so all that is in it is ours.
+            for path in list(folder.iterdir()) if existed else [folder]:
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
+            raise
+
+
+def _choose_task_data(
+    origin: Path, languages: list[str] | None, tracks: list[str] | None
+) -> tuple[source.DataSettings, set[str]]:
+    """The `data` section, and the languages that it gives."""
+    listing = source.list_files(origin)
+    source.require_languages(languages, {file.language for file in listing}, "--languages")
+    present = {file.track for file in listing if not languages or file.language in languages}
+    if not present.issuperset(tracks or []):
+        raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
+    chosen = {"source": origin.name, "languages": languages, "tracks": tracks or sorted(present)}
+    data = source.DataSettings.model_validate(chosen)
+    return data, {file.language for file in source.select_files(data, listing)}
+
+
+def _choose_table(
+    origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
+) -> tuple[source.DataSettings, set[str]]:
+    table = guess_table(origin, hints)
+    if languages and not table.language:  # there is nothing to select, so it names the language
+        if len(languages) > 1:
+            raise EmovoteError("the table has no language column, so --languages takes one code.")
+        table, languages = table.model_copy(update={"default_language": languages[0]}), None
+    present = ["a", "b"] if table.intensities else ["a"]
+    if not set(present).issuperset(tracks or []):
+        raise EmovoteError("--tracks: Track B needs intensities, and these labels are yes or no.")
+    chosen = source.DataSettings.model_validate(
+        {"source": OWN.name, "languages": languages, "tracks": tracks or present, "table": table}
+    )
+    splits = make_splits(origin, SplitSettings(**params["split"]), chosen)
+    print(describe(table, splits))
+    print("If any of that is wrong, correct data.table in params.yaml.")
+    return chosen, set(splits.train["language"])
+
+
+def _drop_idle_members(params: dict, languages: set[str]) -> None:
+    """Those that serve none of the languages. A roster of only such is left for `check` to name."""
+    for_others = {
+        (kind, name): entry["languages"]
+        for kind, entries in params["models"].items()
+        for name, entry in entries.items()
+        if entry["languages"] != "all" and languages.isdisjoint(entry["languages"])
+    }
+    for roster in [params["run"], *params["profiles"].values()]:
+        members = [(kind, name) for kind, names in roster["members"].items() for name in names]
+        idle = [member for member in members if member in for_others]
+        if idle == members:
+            continue
+        for kind, name in idle:
+            roster["members"][kind].remove(name)
+            if roster is params["run"]:
+                own = ", ".join(for_others[kind, name])
+                print(f"Leaving out the member {name}: it is for {own}.")
+
+
+def _fill(folder: Path, params: dict, own_data: Path | None) -> None:
+    copy_template(folder, submits="table" not in params["data"])
+    write_yaml(params, folder / "params.yaml")
+    git(folder, "init", "--quiet")
+    if own_data:  # git should not hold data, and temporary runs lack untracked files
+        shutil.move(own_data, folder / OWN)
+        dvc(folder, "add", str(OWN))
+    _commit(folder)
+
+
+def _with_profile(profile: str) -> dict:
+    params: dict = YAML().load(TEMPLATE / "params.yaml")  # ruamel keeps the comments
+    if profile not in params["profiles"]:
+        hint = did_you_mean(profile, list(params["profiles"]))
+        raise EmovoteError(f"there is no profile {profile!r}.{hint}")
+    # Key by key, since `run` and the profile as one object would be written as a YAML anchor.
+    chosen = params["profiles"][profile]
+    for key, value in chosen.items():
+        params["run"][key] = copy.deepcopy(value)
+    return params
+
+
+def _with_short_lists(value: Any) -> Any:
+    """Lists of plain words on one line. There, ruamel and PyYAML disagree on other names."""
+    if isinstance(value, dict):
+        return CommentedMap({key: _with_short_lists(own) for key, own in value.items()})
+    if isinstance(value, list) and all(re.fullmatch(r"[\w -]+", name) for name in value):
+        value = CommentedSeq(value)
+        value.fa.set_flow_style()
+    return value
+
+
+def _commit(folder: Path) -> None:
+    # `dvc exp run` makes commits too, so a missing identity is set for the repository.
+    for key, stand_in in (("user.name", "emovote"), ("user.email", "emovote@localhost")):
+        if not git(folder, "config", "--default", "", key):
+            git(folder, "config", key, stand_in)
+            print(f"git has no {key}, so this workspace uses {stand_in!r}.")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message", "Start an emovote workspace")

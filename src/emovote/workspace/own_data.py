@@ -1,0 +1,75 @@
+"""A user's data in a workspace: understood by `init`, and replaced by `update-data`."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from emovote.core import tables
+from emovote.core.params import Params
+from emovote.data import source
+from emovote.data.own.copying import copy_data, in_task_layout
+from emovote.data.own.layout import TableSettings
+from emovote.data.split import Splits, SplitSettings, make_splits
+from emovote.runtime.errors import EmovoteError
+from emovote.workspace.tools import dvc
+
+OWN = source.SOURCES / "own"
+
+
+def describe(table: TableSettings, splits: Splits) -> str:
+    kind = "intensities from 0 to 3" if table.intensities else "present or absent"
+    parts = {"train": splits.train, "dev": splits.dev, "test": splits.test_labels}
+    track = min(splits.emotions)
+    parts = {name: rows[tables.in_track(rows, track)] for name, rows in parts.items()}
+    languages = parts["train"]["language"].value_counts().index
+    facts = {
+        "Texts": f"the column {table.text!r}",
+        "Ids": table.id and f"the column {table.id!r}",
+        "Languages": (table.language and f"the column {table.language!r}: ") + ", ".join(languages),
+        "Splits": table.split and f"the column {table.split!r}",
+        "Labels": f"the names in the column {table.label_names!r}"
+        if table.label_names
+        else f"one column each, {kind}",
+        "Tracks": ", ".join(splits.emotions),
+        "Ignored": ", ".join(table.ignored),
+    }
+    names = tables.emotions_in(splits.train)
+    counts = pd.DataFrame(
+        {
+            split: [len(rows), *(tables.values(rows, track, names) > 0).sum(axis=0)]
+            for split, rows in parts.items()
+        },
+        index=["(rows)", *names],
+    )
+    dropped = splits.dropped.groupby("what")["count"].sum()
+    return "\n".join(
+        [
+            *(f"{what:<10} {fact}" for what, fact in facts.items() if fact),
+            f"\n{counts.to_string()}\n",
+            *(f"Dropped {count:,} {what}." for what, count in dropped.items()),
+        ]
+    )
+
+
+def update_data(given: str) -> None:
+    """The new copy has to read well before it replaces the old, which DVC's cache keeps."""
+    params = Params()
+    data = params.get("data", source.DataSettings)
+    if data.source != OWN.name:
+        raise EmovoteError("this workspace has no data of your own. See `emovote init --data`.")
+    with tempfile.TemporaryDirectory(suffix=".partial", dir=OWN.parent) as scratch:
+        new = Path(scratch, "new")
+        copy_data(given, new, source.SOURCES / "semeval")
+        if in_task_layout(new) == bool(data.table):
+            raise EmovoteError(f"{given} is not laid out like this workspace's data.")
+        if not (new / source.DOWNLOADS).exists():
+            splits = make_splits(new, params.get("split", SplitSettings), data)
+            if data.table:
+                print(describe(data.table, splits))
+        if OWN.exists():
+            dvc(Path(), "add", str(OWN))  # it may have been edited in place
+            shutil.move(OWN, Path(scratch, "old"))
+        new.rename(OWN)
+    dvc(Path(), "add", str(OWN))
