@@ -25,43 +25,62 @@ from emovote.runtime.errors import EmovoteError
 
 NO_DELIMITER = "\x1f"  # a single column, whose texts may hold any of the others
 DELIMITERS = NO_DELIMITER + ",;\t|"
-# Plain ASCII such as `a+b-` can pass for these, and nobody saves a table in them.
-NEVER_ENCODINGS = ("utf-7", "hz")
+# What tables are saved in. Their rarer look-alikes would win by chance, so they take --encoding.
+GUESSED_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (850, 866, 874, 932, 949, *range(1250, 1259))),
+    *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "koi8-u", "mac-roman"),
+    *(f"iso8859-{part}" for part in (2, 5, 6, 7)),
+)
 BLOCK_BYTES = 2**20
 _SWALLOWED_ROW = re.compile(r"\n[^\t\n]+\t")
 
 
 class TextFile:
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, encoding: str = "") -> None:
+        """An empty `encoding` is guessed."""
         self.path, self.name = path, name
         with path.open("rb") as file:  # only a block with more than ASCII tells encodings apart
             blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
             block = next((b for b in blocks if not b.isascii() or b"\0" in b), b"")
-        found = chardet.detect(block, max_bytes=len(block) + 1, exclude_encodings=NEVER_ENCODINGS)
+        found = chardet.detect(block, max_bytes=len(block) + 1, include_encodings=GUESSED_ENCODINGS)
+        guess = (found["encoding"] or "").lower()
+        if not (encoding or guess):
+            raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.")
         try:
-            self.encoding = codecs.lookup(found["encoding"] or "").name
-        except LookupError:
-            raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.") from None
-        # One stray byte makes UTF-8 pass for a code page, which would garble every accent.
+            "a".encode(encoding or guess)  # which also refuses codecs that are not for text
+        except (LookupError, ValueError):
+            raise EmovoteError(
+                f"--encoding {encoding} is unknown. Usual ones are utf-8, utf-16 and cp1252."
+            ) from None
+        self.encoding = codecs.lookup(encoding or guess).name
+        if self.encoding.startswith("utf"):
+            return
+        # A code page reads any bytes without an error, and would garble every accent of Unicode.
+        if block and guess.startswith("utf"):
+            raise EmovoteError(f"{name} is in {guess}, not {encoding}. Leave --encoding out.")
         as_utf8 = block.decode(errors="replace")
         broken, whole = as_utf8.count("\ufffd"), len(re.findall(r"[^\0-\x7f\ufffd]", as_utf8))
-        if whole > 4 * broken > 0 and not self.encoding.startswith("utf"):
+        if whole > 4 * broken > 0 and not encoding:
             line = as_utf8.partition("\ufffd")[0][-40:].rpartition("\n")[2]
             raise EmovoteError(f"{name} is UTF-8 but for a broken character after {line!r}.")
 
     def lines(self) -> Iterator[str]:
         with self.path.open(encoding=self.encoding, newline="") as file:
             try:
+                if first := file.readline().removeprefix("\ufeff"):
+                    yield first
                 yield from file
             except UnicodeError as error:
                 raise EmovoteError(
-                    f"{self.name} is not all in one encoding ({error}). Save it in UTF-8."
+                    f"{self.name} is not all in {self.encoding} ({error}). "
+                    "Name its encoding with --encoding, or save it in UTF-8."
                 ) from error
 
 
-def open_lines(path: Path, name: str) -> Table:
+def open_lines(path: Path, name: str, encoding: str = "") -> Table:
     """One text a line, with no header."""
-    file = TextFile(path, name)
+    file = TextFile(path, name, encoding)
 
     def rows() -> Iterator[Row]:
         return ((number, [line.rstrip("\r\n")]) for number, line in enumerate(file.lines(), 1))
@@ -98,8 +117,8 @@ def find_layout(file: TextFile, text_names: Sequence[str]) -> Layout | None:
     )
 
 
-def open_delimited(path: Path, name: str, text_names: Sequence[str]) -> Table:
-    file = TextFile(path, name)
+def open_delimited(path: Path, name: str, text_names: Sequence[str], encoding: str = "") -> Table:
+    file = TextFile(path, name, encoding)
     if not (layout := find_layout(file, text_names)):
         raise EmovoteError(f"{name} has no header and no rows.")
     delimiter, (start, header) = layout.delimiter, layout.header

@@ -17,17 +17,21 @@ def open_table(
     text_names: Sequence[str] = TEXT_NAMES,
     sheet: str = "",
     format_: str = "",
+    encoding: str = "",
 ) -> Table:
-    """Messages call the file `name`. A column in `text_names` shows which row is the header."""
+    """Messages call the file `name`. A column in `text_names` shows which row is the header.
+
+    `encoding` is for text files, and is guessed if empty.
+    """
     format_ = format_ or format_of(path)
     if format_ in DELIMITED:
-        return open_delimited(path, name, text_names)
+        return open_delimited(path, name, text_names, encoding)
     if format_ in WORKBOOKS:
         return open_workbook(path, name, text_names, sheet)
     if format_ in JSON:
-        return open_json(path, name)
+        return open_json(path, name, encoding)
     if format_ == "parquet":
         return open_parquet(path, name)
     if format_ == LINES:
-        return open_lines(path, name)
+        return open_lines(path, name, encoding)
     raise EmovoteError(f"{name} should end in one of .{', .'.join(FORMATS)}.")

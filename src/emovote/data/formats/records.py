@@ -16,9 +16,9 @@ from emovote.runtime.errors import EmovoteError
 BATCH_ROWS = 4096
 
 
-def open_json(path: Path, name: str) -> Table:
+def open_json(path: Path, name: str, encoding: str) -> Table:
     """JSON Lines; or one JSON list of objects, which has to be read whole."""
-    file = TextFile(path, name)
+    file = TextFile(path, name, encoding)
     is_list = next((line.lstrip()[0] for line in file.lines() if line.strip()), "") == "["
 
     def parse(text: str, first_line: int) -> Any:
