@@ -12,5 +12,5 @@ from emovote.runtime.timings import timed
 
 if __name__ == "__main__":
     stage, *arguments = sys.argv[1:]
-    with plain_errors(), timed(sys.argv[1:]):
+    with plain_errors(training=True), timed(sys.argv[1:]):
         import_module(f"emovote.pipeline.{stage}").main(*arguments)
