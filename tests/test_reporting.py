@@ -1,16 +1,28 @@
 import io
+import json
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from helpers import read_params
 
 from emovote.core.scoring import METRIC, macro
+from emovote.core.tables import TEST_LABELS, write_table
+from emovote.ensemble.outputs import read_metrics
+from emovote.exporting.card import model_card
+from emovote.pipeline import evaluate, report
 from emovote.reporting import intervals, tables
 from emovote.reporting.official import TaskMetric
 from emovote.reporting.scores import score_split
 from emovote.reporting.submission import make_archive
 from emovote.runtime.errors import EmovoteError
+from emovote.runtime.files import write_json, write_text
 
 EMOTIONS = {"eng": ["joy", "fear"], "deu": ["joy"]}
 GOLD = pd.DataFrame(
@@ -43,21 +55,21 @@ def test_a_wrong_archive_is_refused(labels):
 
 
 def test_the_summary_averages_each_languages_own_emotions_first():
-    scores = score_split("a", "test", GOLD, LABELS[::-1], EMOTIONS)
+    scores = score_split("a", "test", GOLD, LABELS[::-1], EMOTIONS, official=True)
     assert tables.summary(scores) == {"a": {"test": round(((2 / 3 + 1) / 2 + 1) / 2, 4)}}
 
 
 def test_test_labels_for_some_languages_give_no_headline_score():
     parts = [
-        score_split("a", "dev", GOLD, LABELS, EMOTIONS),
-        score_split("a", "test", GOLD, LABELS[:2], EMOTIONS),
+        score_split("a", "dev", GOLD, LABELS, EMOTIONS, official=True),
+        score_split("a", "test", GOLD, LABELS[:2], EMOTIONS, official=True),
     ]
     assert list(tables.summary(pd.concat(parts))["a"]) == ["dev"]
 
 
 def test_the_tables_flag_constant_columns_and_keep_names_as_text():
-    scores = score_split("a", "dev", GOLD, LABELS, EMOTIONS).replace("fear", "<b>|x")
-    page = tables.markdown(scores)
+    scores = score_split("a", "dev", GOLD, LABELS, EMOTIONS, official=True)
+    page = tables.markdown(scores.replace("fear", "<b>|x"), [])
     assert "| language | joy | &lt;b&gt;\\|x |" in page
     assert "| eng | 0.667 | 1.000 |\n| deu | 1.000 |  |" in page
     assert "eng joy (dev), deu joy (dev)" in page
@@ -103,6 +115,102 @@ def test_a_gain_is_real_only_if_it_survives_paired_resampling(flips, real):
         gold.assign(system=name, presence_joy=gold["presence_joy"] ^ (gold.index < count))
         for name, count in wrong.items()
     )
-    found = intervals.bootstrap("a", gold, labels, {"x": ["joy"]}, "member").set_index("system")
+    found = intervals.bootstrap("a", gold, labels, {"x": ["joy"]}, "member", official=True)
+    found = found.set_index("system")
     assert (found["low"]["vote over member"] > 0) == real
     assert found["high"]["member"] > found["low"]["vote"].max()  # unpaired, they would overlap
+
+
+@pytest.fixture
+def perfect(tmp_path, monkeypatch):
+    """Lays out what `evaluate` reads, for a model that is always right. Nobody is <proud>."""
+    monkeypatch.chdir(tmp_path)
+
+    def lay_out(track="a", table=True, leak_rules=True, joy=((0, 1), (0, 1)), proud=0):
+        params, kind = read_params(), {"a": "presence", "b": "intensity"}[track]
+        params["run"] = params["profiles"]["lexical"] | {"stackers": []}
+        params["split"]["leak_rules"] = leak_rules
+        if table:
+            params["data"]["table"] = {}
+        write_text(Path("params.yaml"), yaml.safe_dump(params))
+        emotions = {language: ["joy", "<proud>"] for language in "xy"}
+        write_json(Path("data/splits/emotions.json"), {track: emotions})
+        shares = {language: {"share_of_weight": {"ngrams": 1}} for language in "xy"}
+        write_json(Path(f"predictions/{track}/vote.json"), shares)
+        write_text(Path("metrics/dropped.csv"), "language,what,count\n")
+        for split, in_y in zip(["train", "dev", "test"], [(0, 1), *joy], strict=True):
+            rows = pd.DataFrame({"id": list("abcd"), "language": list("xxyy"), "track": track})
+            rows = rows.assign(text=rows["id"], presence_joy=np.nan, **{"presence_<proud>": np.nan})
+            rows = rows.assign(**{f"{kind}_joy": [0, 1, *in_y], f"{kind}_<proud>": proud})
+            write_table(rows, Path(f"data/splits/{split}.parquet"))
+            labels = pd.concat(rows.assign(system=name) for name in ("ngrams", "vote"))
+            write_table(labels, Path(f"predictions/{track}/{split}.parquet"))
+            if split == "dev":
+                write_table(rows, Path(f"predictions/{track}/dev_scores.parquet"))
+        write_table(rows, TEST_LABELS)
+
+    return lay_out
+
+
+def shown(capsys):
+    """Every place that shows a score, by name."""
+    evaluate.main()
+    params = yaml.safe_load(Path("params.yaml").read_bytes())
+    params["data"].pop("table", None)  # a stand-in, and the report goes by the scores alone
+    write_text(Path("params.yaml"), yaml.safe_dump(params))
+    report.main()
+    manifest = SimpleNamespace(labels=[], tracks={}, members={}, format=1)
+    card = model_card(Path(), manifest, tables.of_vote(read_metrics("scores")), "")
+    paths = [Path("report.html"), *Path("metrics").rglob("*.*")]
+    pages = {path.name: path.read_text("utf-8") for path in paths}
+    return pages | {"card": card, "printed": capsys.readouterr().out}
+
+
+@pytest.mark.parametrize(("track", "proud"), [("a", 0), ("b", 0), ("b", 2)])
+def test_a_tables_unscorable_label_is_left_out_and_named_everywhere(perfect, capsys, track, proud):
+    perfect(track, proud=proud)
+    pages = shown(capsys)
+    assert json.loads(pages["summary.json"]) == {
+        track: {"dev": 1, "test": 1},
+        "left_out": {track: {"dev": "<proud>", "test": "<proud>"}},
+    }
+    assert f"{track},dev,vote,x,<proud>,,True" in pages["scores.csv"]
+    assert f"{track},dev,vote,*,1.0000,1.0000,1.0000,<proud>" in pages["intervals.csv"]
+    assert "<proud> (left out),\n" in pages["emotion.csv"]
+    assert "vote,1.0000" in pages["system.csv"]
+    assert "dev 1.000, test 1.000\n  Labels left out of the mean on dev" in pages["printed"]
+    assert "| mean | 1.000 | 1.000 |" in pages["card"]
+    for name in ("tables.md", "report.html", "chart.svg", "card"):
+        assert ": &lt;proud&gt;" in pages[name]
+        assert "leak rules" not in pages[name]
+
+
+def test_the_tasks_layout_keeps_its_official_zero(perfect, capsys):
+    perfect(table=False)
+    pages = shown(capsys)
+    assert json.loads(pages["summary.json"]) == {"a": {"dev": 0.5, "test": 0.5}}
+    assert "a,dev,vote,*,0.5000,0.5000,0.5000\n" in pages["intervals.csv"]
+
+
+@pytest.mark.parametrize("split", ["dev", "test"])
+def test_a_language_with_nothing_to_score_hides_no_headline(perfect, capsys, split):
+    perfect(joy=[(0, 0) if own == split else (0, 1) for own in ("dev", "test")])
+    pages = shown(capsys)
+    found = json.loads(pages["summary.json"])
+    assert found["a"] == {"dev": 1, "test": 1}
+    assert found["left_out"]["a"][split] == "<proud>, joy (y)"
+    assert "| mean | 1.000 | 1.000 |" in pages["card"]
+
+
+def test_a_run_without_leak_rules_says_so(perfect, capsys):
+    perfect(leak_rules=False)
+    pages = shown(capsys)
+    for name in ("tables.md", "report.html", "card", "printed"):
+        assert "The leak rules are off" in pages[name]
+
+
+def test_a_table_is_scored_without_the_slow_import(perfect):
+    perfect()
+    stage = "from emovote.pipeline.evaluate import main; main()"
+    check = "import sys; assert not {'evaluate', 'torch'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", f"{stage}; {check}"], check=True)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from emovote.core.params import Params
 from emovote.members.contract.member import base_model, read_description
 from emovote.model.bases import folder_name
 from emovote.model.manifest import Manifest
 from emovote.prompting.findings import POOL
-from emovote.reporting.tables import METRIC_NAME, by_language, escape, markdown_table
+from emovote.reporting.caveats import leak_notes, left_out_notes
+from emovote.reporting.tables import METRIC_NAME, by_language, escape, headlines, markdown_table
 
 QUESTION = {"a": "whether each label is present (0 or 1)", "b": "how strongly (0 to 3)"}
 
@@ -24,13 +26,15 @@ def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: s
         "Dev chose the voters and is cross-fitted; test chose nothing. Texts unlike the training "
         "data will score lower. The labels are those that readers would perceive, and no "
         "judgement of what a person really feels.",
+        *leak_notes(Params()),
     ]
     for track, own in by_language(scores).groupby("track"):
-        table = own.pivot_table("score", "language", "split")
+        table = own.pivot_table("score", "language", "split", dropna=False)
         if len(table) > 1:
-            table.loc["mean"] = table.mean(skipna=False)
+            table.loc["mean"] = pd.Series(headlines(scores).get(str(track)), dtype=float)
         title = f"Track {str(track).upper()}, {QUESTION[str(track)]}: {METRIC_NAME[str(track)]}"
         sections += [f"### {title}", markdown_table(table)]
+        sections += map(escape, left_out_notes(str(track), scores))
     stackers = sorted({name for entry in manifest.tracks.values() for name in entry.stackers})
     members = [_describe(folder, name, entry.kind) for name, entry in manifest.members.items()]
     sections += [

@@ -10,6 +10,7 @@ from emovote.core.params import Params
 from emovote.data.source import SOURCES, DataSettings
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster, member_names
+from emovote.reporting.caveats import leak_notes, left_out_notes
 from emovote.reporting.mistakes import worst_mistakes
 from emovote.reporting.page import render, track_results
 from emovote.reporting.tables import of_vote
@@ -22,8 +23,9 @@ def main() -> None:
     run, names = params.get("run", Roster), list(tables.read_emotions())
     data = params.get("data", DataSettings)
     published = SOURCES / data.source / "published.csv"
+    scores = outputs.read_metrics("scores")
     tracks = track_results(
-        outputs.read_metrics("scores"),
+        scores,
         outputs.read_metrics("intervals"),
         json.loads((outputs.METRICS / "summary.json").read_bytes()),
         pd.read_csv(published) if published.exists() and not data.table else None,
@@ -31,6 +33,8 @@ def main() -> None:
     page = render(
         "report.html",
         tracks=tracks,
+        notes=leak_notes(params),
+        left_out={track: left_out_notes(track, scores) for track in names},
         rows={
             name: len(rows.drop_duplicates(["language", "text"])) for name, rows in splits.items()
         },

@@ -13,10 +13,12 @@ import pandas as pd
 
 from emovote.core.tables import values
 from emovote.ensemble.outputs import VOTE
+from emovote.reporting.scores import counted_cells
 
 RESAMPLES = 1000
 ROWS_AT_ONCE = 1024
 MEAN = "*"  # in the place of a language
+COLUMNS = ["system", "language", "score", "low", "high"]
 
 
 def resampled_scores(
@@ -51,13 +53,14 @@ def bootstrap(
     labels: pd.DataFrame,
     emotions: dict[str, list[str]],
     best_member: str,
+    official: bool,
 ) -> pd.DataFrame:
     """Each system's mean, the vote in each language, and its gain over the `best_member`."""
     rng, systems = np.random.default_rng(0), list(labels["system"].unique())
     draws = {}
     for language, own in labels.groupby("language", sort=False):
         rows = gold[(gold["track"] == track) & (gold["language"] == language)]
-        truth = values(rows, track, emotions[str(language)])
+        truth = counted_cells(track, values(rows, track, emotions[str(language)]), official)
         given = values(own, track, emotions[str(language)]).reshape(len(systems), *truth.shape)
         if (labelled := ~np.isnan(truth).all(axis=1)).any():
             truth, given = truth[labelled], given[:, labelled]
@@ -67,12 +70,12 @@ def bootstrap(
             draws[language] = pd.DataFrame(scores, columns=systems)
             draws[language][f"{VOTE} over {best_member}"] = vote - member
     if not draws:
-        return pd.DataFrame()
+        return pd.DataFrame(columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
     table = pd.concat(draws)
     means = table.groupby(level=1).mean()  # over the languages that a system serves
     series = {(system, MEAN): means[system] for system in means}
     series |= {(VOTE, str(language)): own[VOTE] for language, own in draws.items()}
     return pd.DataFrame(
         [(*key, own[0], *own[1:].quantile([0.025, 0.975])) for key, own in series.items()],
-        columns=["system", "language", "score", "low", "high"],
+        columns=COLUMNS,
     ).dropna()

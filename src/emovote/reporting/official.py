@@ -1,19 +1,12 @@
 """The task's metrics as a local `evaluate` metric, which needs no download."""
 
-import sys
 from typing import Any
 
 import datasets
+import evaluate
 import numpy as np
 
-from emovote.core.scoring import METRIC, constant_columns
-
-# `evaluate` would spend four seconds on importing transformers' pipelines, which it can do without.
-sys.modules.setdefault("transformers", None)  # type: ignore[arg-type]
-import evaluate  # noqa: E402
-
-if not sys.modules["transformers"]:
-    del sys.modules["transformers"]
+from emovote.core.scoring import METRIC
 
 
 class TaskMetric(evaluate.Metric):
@@ -35,4 +28,4 @@ class TaskMetric(evaluate.Metric):
         scores = METRIC[self.config_name](gold, predicted)
         if self.config_name == "b":
             scores = scores.round(4)  # as the organisers' script does, before it averages
-        return {"scores": scores, "constant": constant_columns(gold, predicted)}
+        return {"scores": scores}

@@ -8,8 +8,9 @@ import jinja2
 import pandas as pd
 
 from emovote.ensemble.outputs import VOTE
+from emovote.reporting.caveats import left_out
 from emovote.reporting.intervals import MEAN, RESAMPLES
-from emovote.reporting.tables import METRIC_NAME, by_language, by_system, of_vote
+from emovote.reporting.tables import LEFT_OUT, METRIC_NAME, by_language, by_system, of_vote
 
 PUBLISHED = {"pai": "PAI (the winner)", "rembert_baseline": "Organisers' baseline"}
 QUESTION = {"a": "Is it present?", "b": "How strongly?"}
@@ -43,6 +44,10 @@ class TrackResults:
     def question(self) -> str:
         return QUESTION[self.name]
 
+    @property
+    def left_out(self) -> str:
+        return left_out(self.scores).get(self.split, "")
+
     def means(self) -> pd.DataFrame:
         shown = self.intervals.query(f"split == {self.split!r} and language == {MEAN!r}")
         return shown.set_index("system")
@@ -72,7 +77,7 @@ class TrackResults:
     def by_emotion(self) -> pd.DataFrame:
         own = of_vote(self.scores).query(f"split == {self.split!r}")
         order = by_language(own).sort_values("score", ascending=False)["language"]
-        return own.pivot_table("score", "language", "emotion").loc[order]
+        return own.pivot_table("score", "language", "emotion", dropna=False).loc[order]
 
 
 def track_results(
@@ -80,6 +85,8 @@ def track_results(
 ) -> list[TrackResults]:
     results = []
     for track, by_split in summary.items():
+        if track == LEFT_OUT:
+            continue
         own, split = scores[scores["track"] == track], "test" if "test" in by_split else "dev"
         others = pd.DataFrame(index=own["language"].unique())
         if published is not None and split == "test":

@@ -5,12 +5,14 @@ import html
 import pandas as pd
 
 from emovote.ensemble.outputs import VOTE
+from emovote.reporting.caveats import left_out, left_out_notes
 
 METRIC_NAME = {"a": "macro-F1", "b": "Pearson's r"}
+LEFT_OUT = "left_out"
 
 
 def by_language(scores: pd.DataFrame) -> pd.DataFrame:
-    """The official score: the mean over a language's own emotions."""
+    """The mean over a language's own emotions, without those that have no score."""
     keys = ["track", "split", "system", "language"]
     return scores.groupby(keys, sort=False)[["score"]].mean().reset_index()
 
@@ -18,7 +20,7 @@ def by_language(scores: pd.DataFrame) -> pd.DataFrame:
 def by_system(scores: pd.DataFrame) -> pd.DataFrame:
     """The mean over the languages that a system serves, and how many those are."""
     groups = by_language(scores).groupby(["track", "split", "system"], sort=False)["score"]
-    return groups.agg(score="mean", languages="count").reset_index()
+    return groups.agg(score="mean", languages="size").reset_index()
 
 
 def best_on_dev(scores: pd.DataFrame, members: list[str]) -> str:
@@ -27,13 +29,25 @@ def best_on_dev(scores: pd.DataFrame, members: list[str]) -> str:
     return str(systems.sort_values(["languages", "score"])["system"].iloc[-1])
 
 
-def summary(scores: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """The vote's scores. Test is left out unless every language has test labels."""
+def headlines(scores: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """The vote's scores by track and split. Test is there if every language has test labels."""
     vote = of_vote(by_system(scores))
     complete = vote["languages"] == vote.groupby("track")["languages"].transform("max")
     result: dict[str, dict[str, float]] = {}
-    for row in vote[complete].to_dict("records"):
-        result.setdefault(row["track"], {})[row["split"]] = round(row["score"], 4)
+    for row in vote[complete].dropna().to_dict("records"):
+        result.setdefault(row["track"], {})[row["split"]] = row["score"]
+    return result
+
+
+def summary(scores: pd.DataFrame) -> dict[str, dict]:
+    """The headlines, and the labels that they leave out, if any."""
+    result: dict[str, dict] = {
+        track: {split: round(score, 4) for split, score in own.items()}
+        for track, own in headlines(scores).items()
+    }
+    for track, own in scores.groupby("track"):
+        if names := left_out(own):
+            result.setdefault(LEFT_OUT, {})[track] = names
     return result
 
 
@@ -46,16 +60,17 @@ def plot_data(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "language": of_vote(by_language(dev)),
         "emotion": by_emotion,
     }
-    return {
-        name: pd.DataFrame(
-            {name: view["track"].str.upper() + ": " + view[name], "score": view["score"]}
-        )
-        for name, view in views.items()
-    }
+    plots = {}
+    for name, view in views.items():
+        bars = view["track"].str.upper() + ": " + view[name]
+        bars = bars.where(view["score"].notna(), bars + " (left out)")
+        plots[name] = pd.DataFrame({name: bars, "score": view["score"]})
+    return plots
 
 
-def markdown(scores: pd.DataFrame) -> str:
+def markdown(scores: pd.DataFrame, notes: list[str]) -> str:
     sections = ["# Scores", "Dev scores are cross-fitted. Test scores are for reporting only."]
+    sections += notes
     for track, own in scores.groupby("track"):
         sections.append(f"## Track {str(track).upper()}: {METRIC_NAME[str(track)]}")
         systems = by_system(own)
@@ -63,12 +78,13 @@ def markdown(scores: pd.DataFrame) -> str:
         for split, part in systems.groupby("split"):
             overview[f"{split} languages"] = part.set_index("system")["languages"].astype(str)
         sections.append(markdown_table(overview))
+        sections += map(escape, left_out_notes(str(track), own))
         for split, part in own.groupby("split"):
             sections.append(f"### By language and system, {split}")
             sections.append(markdown_table(_pivot(by_language(part), "language", "system")))
             sections.append(f"### The vote by language and emotion, {split}")
             sections.append(markdown_table(_pivot(of_vote(part), "language", "emotion")))
-        flagged = of_vote(own[own["constant"]])
+        flagged = of_vote(own[own["constant"] & own["score"].notna()])
         if len(flagged):
             cells = flagged["language"] + " " + flagged["emotion"] + " (" + flagged["split"] + ")"
             note = (
@@ -83,7 +99,7 @@ def of_vote(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pivot(table: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:
-    return table.pivot_table("score", rows, columns, sort=False)
+    return table.pivot_table("score", rows, columns, sort=False, dropna=False)
 
 
 def markdown_table(table: pd.DataFrame) -> str:
