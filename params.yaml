@@ -91,7 +91,7 @@ profiles:
       encoder: []
       bert: []
       llm: [gemma_9b, qwen_32b, mistral_24b]
-      prompted: [gpt_4o, deepseek_v3]
+      prompted: [gpt_6_luna, deepseek_flash]
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: paper
     vote_recipe: paper
@@ -447,6 +447,63 @@ models:
       languages: all
       transfer: true
   prompted:
+    gpt_6_luna:
+      api:
+        address: https://api.openai.com/v1
+        model: gpt-6-luna
+        key_variable: OPENAI_API_KEY
+        temperature: 0
+        reply_tokens: 200
+        reply_tokens_field: max_completion_tokens
+        response_format: json_object
+        extra_body: '{"reasoning_effort": "none"}'  # or it would refuse a temperature
+        attempts: 5
+      seeds: api.yaml
+      search:
+        rounds: 10
+        prune_below: 0.5
+        keep: 5
+        min_gain: 0.002
+        population: 8
+        validation_rows: 560
+        max_examples: 4
+      example_rows: 48
+      shots: [2, 3]
+      graded: true
+      max_characters: 2000
+      max_missing: 0.05
+      folds: 5
+      languages: all
+      transfer: false
+    deepseek_flash:
+      api:
+        address: https://api.deepseek.com
+        model: deepseek-flash
+        key_variable: DEEPSEEK_API_KEY
+        temperature: 0
+        reply_tokens: 200
+        reply_tokens_field: max_tokens
+        response_format: json_object
+        extra_body: '{"thinking": {"type": "disabled"}}'
+        attempts: 5
+      seeds: api.yaml
+      search:
+        rounds: 10
+        prune_below: 0.5
+        keep: 5
+        min_gain: 0.002
+        population: 8
+        validation_rows: 560
+        max_examples: 4
+      example_rows: 48
+      shots: [2, 3]
+      graded: true
+      max_characters: 2000
+      max_missing: 0.05
+      folds: 5
+      languages: all
+      transfer: false
+    # PAI's own two, which their providers have retired. Replies that are cached still serve them.
     gpt_4o:
       api:
         address: https://api.openai.com/v1
@@ -555,11 +612,15 @@ models:
 # No member depends on the next two sections, so editing them asks no model again.
 # US dollars for a million tokens. Providers change them: check before a large run.
 prices:
+  - {model: gpt-6-luna, input: 0.1, output: 0.5}
+  - {model: deepseek-flash, input: 0.3, output: 1.2}
   - {model: gpt-4o-2024-11-20, input: 2.5, output: 10}
   - {model: deepseek-chat, input: 0.56, output: 1.68}
 
 # For each API member. The cap is in US dollars.
 limits:
+  gpt_6_luna: {spending_cap: 20, concurrency: 16}
+  deepseek_flash: {spending_cap: 20, concurrency: 16}
   gpt_4o: {spending_cap: 20, concurrency: 16}
   deepseek_v3: {spending_cap: 20, concurrency: 16}
   own_server: {spending_cap: 20, concurrency: 16}

@@ -25,7 +25,7 @@ from emovote.ensemble import outputs
 from emovote.ensemble.roster import Members, member_names
 from emovote.ensemble.vote import votes_from_tensors
 from emovote.members.backbones.int8 import Int8Linear
-from emovote.members.contract.member import MODELS
+from emovote.members.contract.stored import MODELS
 from emovote.members.kinds.encoder import Encoder
 from emovote.runtime.progress import quiet
 

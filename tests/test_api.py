@@ -87,6 +87,11 @@ def test_waits_double_and_follow_retry_after(server, connect, monkeypatch):
         ((403, error("Your account has been flagged")), "refused the key"),
         ((402, error("Insufficient Balance")), "out of credit"),
         ((404, error(f"No such model for {KEY}")), "does not serve m .*retire"),
+        ((400, error("Model Not Exist")), "refuses the model m .*Model Not Exist"),
+        ((400, error("Gone", "model_not_found")), "refuses the model m .*Gone"),
+        ((400, error("'temperature' does not support 0")), "or a parameter .*does not support 0"),
+        ((422, error("Unknown parameter: 'thinking'")), "or a parameter .*thinking"),
+        ((200, b"\n<!DOCTYPE html><title>Sign in</title>"), "a web page .*Sign in"),
         ((307, {}, ("location", "/elsewhere")), "HTTP 307"),
     ],
     ids=lambda value: str(value)[:12],
@@ -135,12 +140,26 @@ def test_a_text_that_never_gets_an_answer_is_missing_and_not_neutral(server, con
 
 
 def test_too_many_missing_answers_fail_early_with_examples(server, connect):
-    server.fault = lambda body: (400, error("temperature is not supported"))
-    with pytest.raises(EmovoteError, match=r"(?s)over 5% .*sun.* got HTTP 400.*temperature"):
+    server.fault = lambda body: (400, error("not supported"))
+    with pytest.raises(EmovoteError, match=r"(?s)over 5% .*sun.* got HTTP 400.*not supported"):
         connect().answer(QUESTIONS, 0.05)
     assert len(server.requests) < 10
     server.fault = lambda body: None  # a mended server is asked again
     assert levels(connect().answer(QUESTIONS, 0)) == LEVELS
+
+
+def test_a_text_that_is_too_long_stops_no_other(server, connect):
+    fault = 400, error("This model's maximum context length is 8 tokens. Lower max_tokens.")
+    server.fault = lambda body: fault if body["messages"][-1]["content"].startswith('"4 ') else None
+    assert levels(connect().answer(QUESTIONS, 0.05))[5:] == LEVELS[5:]
+
+
+def test_a_server_that_rejects_every_text_is_not_taken_for_a_filter(server, connect):
+    server.fault = lambda body: (400, error("oops"))
+    backend = ApiBackend(connect().chat, may_reject=True)
+    with pytest.raises(EmovoteError, match=r"rejects every request.*oops"):
+        backend.answer([question(str(n)) for n in range(500)], max_missing=1)
+    assert len(server.requests) < 80
 
 
 def test_a_failing_server_is_not_taken_for_a_bad_prompt(server, connect):

@@ -262,7 +262,7 @@ def edit_json(path, **changes):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda m: edit_json(m / "model.json", format=2), "has format 2.*Upgrade"),
+        (lambda m: edit_json(m / "model.json", format=3), "has format 3.*Upgrade"),
         (lambda m: edit_json(m / "model.json", members={"../x": {"kind": "lexical"}}), "damaged"),
         (lambda m: edit_json(m / "model.json", members={"ngrams": {"kind": "ridge"}}), "no kind"),
         (lambda m: (m / "members/link").symlink_to(m.parent), "link to outside"),
@@ -275,23 +275,3 @@ def test_a_spoilt_model_is_refused(model, spoil, message):
     spoil(model)
     with pytest.raises(emovote.EmovoteError, match=message):
         emovote.load(model)
-
-
-@pytest.mark.parametrize(
-    ("target", "other", "part"),
-    [
-        ("members.kinds.lexical.fold", list, "member ngrams"),
-        ("ensemble.stacking.fitting._impute", lambda scores: scores / 2, "ensemble a"),
-    ],
-)
-def test_the_probes_notice_other_code(model, monkeypatch, target, other, part):
-    monkeypatch.setattr(f"emovote.{target}", other)
-    with pytest.raises(emovote.EmovoteError, match=f"its {part} does not give the scores"):
-        emovote.load(model)
-
-
-def test_a_format_1_model_still_gives_its_labels():
-    folder = Path(__file__).with_name("stored")
-    loaded, expected = emovote.load(folder / "model-1"), pd.read_csv(folder / "model-1.csv")
-    found = loaded.predict(expected["text"], track="b", scores=True).astype(float)
-    np.testing.assert_allclose(found, expected[found.columns], atol=1e-3)

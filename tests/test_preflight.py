@@ -1,15 +1,26 @@
 import shutil
+import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import ROOT, read_params, set_params
+from helpers import ROOT, read_params, run, set_params
 
 from emovote.core.params import Params
 from emovote.data.source import DataSettings
+from emovote.members.contract.member import member_type
+from emovote.pipeline import check as check_stage
 from emovote.pipeline.checks.preflight import check_params
 from emovote.runtime.errors import EmovoteError
 
 TUNED = "models.encoder.minilm_tuned"
 GPT = "models.prompted.gpt_4o"
+OF_KIND = {
+    "embedding": "minilm_frozen",
+    "bert": "bert_tuned",
+    "llm": "smollm",
+    "prompted": "flan_t5",
+}
 
 
 @pytest.fixture
@@ -76,8 +87,11 @@ def check(tmp_path, monkeypatch, tiny_model):
     ids=lambda value: "" if isinstance(value, str) else str(value)[:50],
 )
 def test_a_mistake_gets_one_line_that_names_it(check, changes, message):
+    # Of a kind that runs, even the entries that do not are checked.
+    kinds = {key.split(".")[1] for key in changes if key.startswith("models.")}
+    joining = {f"run.members.{kind}": [OF_KIND[kind]] for kind in kinds & set(OF_KIND)}
     with pytest.raises(EmovoteError, match=message) as error:
-        check(changes)
+        check(joining | changes)
     assert "\n" not in str(error.value)
 
 
@@ -122,3 +136,59 @@ def test_every_profile_names_models_of_the_catalogue():
     for profile in params["profiles"].values():
         for kind, names in profile["members"].items():
             assert set(names) <= set(params["models"][kind])
+
+
+def test_every_entry_of_the_catalogue_is_valid():
+    params = Params(ROOT / "params.yaml")
+    for kind, entries in params.tree["models"].items():
+        for name in entries:
+            assert params.get(f"models.{kind}.{name}", member_type(kind).settings_type).folds
+
+
+def test_the_paper_profile_asks_models_that_have_prices_and_are_not_retired():
+    params = read_params()
+    names = params["profiles"]["paper"]["members"]["prompted"]
+    asked = {params["models"]["prompted"][name]["api"]["model"] for name in names}
+    assert asked <= {price["model"] for price in params["prices"]}
+    assert asked.isdisjoint({"gpt-4o-2024-11-20", "deepseek-chat"})
+
+
+def test_a_roster_without_torch_is_checked_without_it(check):
+    check({"run": read_params()["profiles"]["lexical"]})
+    code = "import sys; from emovote.pipeline.check import main; main(); print(*sys.modules)"
+    imported = run(".", sys.executable, "-c", code).split()
+    assert "emovote.members.kinds.lexical" in imported
+    assert not {"torch", "transformers", "xgboost", "lightgbm", "openai"} & set(imported)
+
+
+def store_member(name, owner):
+    Path("models", name).mkdir(parents=True)
+    Path("models", name, "member.json").touch()
+    Path("scores/members", name).mkdir(parents=True)
+    scores = pd.DataFrame({"id": ["1"]})
+    scores.attrs["member"] = owner
+    scores.to_parquet(f"scores/members/{name}/train.parquet")
+
+
+def test_only_what_the_pipeline_made_is_shelved(check):
+    check({"run": read_params()["profiles"]["lexical"], "data.tracks": ["a"]})
+    store_member("since_deleted", "since_deleted")
+    store_member("my_backup", "ngrams")
+    mine = ["models/my-bert", "models/xlmr_large", "predictions/mine", "scores/stackers/a/mine"]
+    for folder in (*mine, "predictions/b"):
+        Path(folder).mkdir(parents=True)
+        Path(folder, "config.json").touch()
+    check_stage.main()
+    assert {str(path.parent) for path in Path("shelf").rglob("*.*")} == {
+        "shelf/models/since_deleted",
+        "shelf/scores/members/since_deleted",
+        "shelf/predictions/b",
+    }
+
+
+def test_a_users_folder_in_a_members_place_stops_the_run_before_dvc_deletes_it(check):
+    check({"run": read_params()["profiles"]["lexical"]})
+    Path("models/ngrams").mkdir(parents=True)
+    Path("models/ngrams/config.json").touch()
+    with pytest.raises(EmovoteError, match="models/ngrams, which holds other files"):
+        check_stage.main()

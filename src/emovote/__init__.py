@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from emovote.runtime.errors import EmovoteError
+from emovote.runtime.errors import EmovoteError, missing_packages_explained
 
 if TYPE_CHECKING:
     from emovote.model.loaded import Model
@@ -27,4 +27,5 @@ def load(
     """
     from emovote.model.loaded import Model  # here, so that importing the package is instant
 
-    return Model(folder, allow_apis, spending_cap)
+    with missing_packages_explained():
+        return Model(folder, allow_apis, spending_cap)

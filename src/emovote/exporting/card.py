@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from emovote.core.params import Params
-from emovote.members.contract.member import base_model, read_description
+from emovote.members.contract.stored import base_model, read_description
 from emovote.model.bases import folder_name
 from emovote.model.manifest import Manifest
 from emovote.prompting.findings import POOL
@@ -38,7 +38,8 @@ def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: s
     stackers = sorted({name for entry in manifest.tracks.values() for name in entry.stackers})
     members = [_describe(folder, name, entry.kind) for name, entry in manifest.members.items()]
     sections += [
-        f"## What it holds, in format {manifest.format}",
+        "## What it holds",
+        f"emovote {manifest.emovote} exported it, in format {manifest.format}.",
         "\n".join([*members, *[f"- The stackers {', '.join(stackers)}."] * bool(stackers)]),
         "It holds no key, and no training text other than any declared above. N-grams are hashed "
         "and the rest is weights, but like any model it may still give away traits of its data.",
@@ -51,7 +52,7 @@ def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: s
 
 def _describe(folder: Path, name: str, kind: str) -> str:
     member = folder / "members" / name
-    settings = read_description(member)["settings"]
+    settings = read_description(member).settings
     line = f"- `{name}`, of the kind `{kind}`."
     if holder := base_model(settings):
         bundled = (folder / "bases" / folder_name(holder["model"])).is_dir()

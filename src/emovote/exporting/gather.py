@@ -6,13 +6,20 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
+from emovote import __version__
 from emovote.core import tables
 from emovote.core.params import Settings
 from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster, member_names
 from emovote.ensemble.vote import VoteSettings, votes_from_tensors
-from emovote.members.contract.member import DESCRIPTION, MODELS, base_model, read_description
+from emovote.members.contract.stored import (
+    MODELS,
+    Description,
+    base_model,
+    read_description,
+    write_description,
+)
 from emovote.members.inference.probes import PROBE_SCORES, PROBE_TEXTS
 from emovote.model import bases
 from emovote.model.ensemble import Ensemble
@@ -27,6 +34,7 @@ from emovote.model.manifest import (
     stacker_file,
     vote_file,
 )
+from emovote.model.probing import probe_the_rest
 from emovote.prompting.account import Price
 from emovote.runtime.files import write_json
 
@@ -49,17 +57,19 @@ def export(
         track: _copy_track(folder, track, labels, run, vote)
         for track, labels in tables.read_emotions().items()
     }
-    members, probes = {}, {}
+    members: dict[str, MemberEntry] = {}
+    probes: dict[str, np.ndarray] = {}
     for kind, names in run.members.items():
         for name in [n for n in names if any(n in entry.members for entry in tracks.values())]:
             description = _copy_member(folder, name, settings.bundle_base_models)
-            model = (description["settings"].get("api") or {}).get("model")
+            model = (description.settings.get("api") or {}).get("model")
             price = next((price for price in prices if price.model == model), None)
             members[name] = MemberEntry(kind=kind, price=price)
             stored = load_file(tables.MEMBER_SCORES / name / PROBE_SCORES)
-            probes[f"member {name}"] = stored["scores"]
+            probes |= {f"member {name}/{key}": values for key, values in stored.items()}
     manifest = Manifest.model_validate(
         {
+            "emovote": __version__,
             "labels": sorted(
                 {n for e in tracks.values() for own in e.labels.values() for n in own}
             ),
@@ -75,9 +85,8 @@ def export(
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
     shutil.copyfile(LANGUAGE_PROFILES, folder / PROFILES)
     identifier = Identifier(load_file(LANGUAGE_PROFILES))
-    probes["language identifier"] = identifier.likelihoods(np.array(PROBE_TEXTS))
-    for track in manifest.tracks:
-        probes[f"ensemble {track}"] = Ensemble(folder, manifest, track).probe()
+    ensembles = {str(track): Ensemble(folder, manifest, track) for track in manifest.tracks}
+    probes |= probe_the_rest(np.array(PROBE_TEXTS, dtype=object), identifier, ensembles)
     write_tensors(folder / PROBES, probes)
     return manifest
 
@@ -101,17 +110,17 @@ def _copy_track(
     return TrackEntry(labels=labels, members=members if stackers else voting, stackers=stackers)
 
 
-def _copy_member(folder: Path, name: str, bundle: bool) -> dict:
+def _copy_member(folder: Path, name: str, bundle: bool) -> Description:
     target = shutil.copytree(
         MODELS / name, folder / "members" / name, copy_function=shutil.copyfile
     )
     description = read_description(target)
-    if holder := base_model(description["settings"]):
+    if holder := base_model(description.settings):
         model = holder["model"]
         if not bases.ON_THE_HUB.fullmatch(model):
             # Nobody else has this machine's folders, and their paths are nobody else's business.
             holder["model"], bundle = Path(model).name, True
-            write_json(target / DESCRIPTION, description)
+            write_description(target, description)
         copy = folder / "bases" / bases.folder_name(holder["model"])
         if bundle and not copy.exists():
             bases.bundle(model, copy)

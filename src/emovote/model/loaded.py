@@ -15,20 +15,16 @@ from yaml import YAMLError
 
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text
 from emovote.data.own.layout import language_code
-from emovote.members.contract.member import Member
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
-from emovote.model.manifest import PROBES, PROFILES, read_manifest
+from emovote.model.manifest import PROFILES, read_manifest
 from emovote.model.members import load_member
+from emovote.model.probing import check_probes
 from emovote.prompting.account import Limits
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import quiet
 
 CHUNK_TEXTS = 4096
-EXACT = 1e-3
-# The mean difference that is allowed a pretrained model, which may run in another precision.
-ROUNDED = 0.02
-ROUNDED_IN_INT8 = 0.05  # LaBSE's scores move by about 0.015 on a machine that has no int8
 DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
@@ -41,6 +37,7 @@ class Labelled:
     guessed: np.ndarray  # the language that a text was taken for, if none of the model's was given
     empty: np.ndarray
     truncated: np.ndarray
+    refused: np.ndarray  # by a member's API
 
 
 class Model:
@@ -58,13 +55,15 @@ class Model:
         self._lock = threading.Lock()  # a member's folds take turns in one network
         try:
             self._members = {
-                name: load_member(self.folder, name, entry, allow_apis or {}, limits)
-                for name, entry in manifest.members.items()
+                name: load_member(self.folder, manifest, name, allow_apis or {}, limits)
+                for name in manifest.members
             }
             self._identifier = Identifier(load_file(self.folder / PROFILES))
             self._ensembles = {str(t): Ensemble(self.folder, manifest, t) for t in manifest.tracks}
             with quiet():
-                self._check_probes()
+                check_probes(
+                    self.folder, manifest, self._members, self._identifier, self._ensembles
+                )
         except DAMAGE as error:
             raise EmovoteError(
                 f"cannot load {self.folder}: it is damaged, or was made by other code ({error})."
@@ -143,18 +142,20 @@ class Model:
         filled = texts != ""
         labels, scores = np.full((2, len(texts), len(self.manifest.labels)), np.nan, np.float32)
         codes, guessed = self._route(texts, languages, track)
-        truncated = np.zeros(len(texts), dtype=bool)
+        truncated, refused = np.zeros((2, len(texts)), dtype=bool)
         if filled.any():
             rows = pd.DataFrame({"text": texts[filled], "language": codes[filled]}, dtype=object)
             members = {name: self._members[name] for name in ensemble.entry.members}
             with self._lock, quiet():
                 answers = {n: m.score(rows)[..., "ab".index(track)] for n, m in members.items()}
-                for member in members.values():
-                    truncated[filled] |= member.serves(rows["language"]) & member.truncates(
-                        texts[filled]
-                    )
+                for name, member in members.items():
+                    served = member.serves(rows["language"])
+                    truncated[filled] |= served & member.truncates(texts[filled])
+                    refused[filled] |= member.refused(rows, answers[name], track)
             scores[filled], labels[filled] = ensemble.decide(answers, codes[filled])
-        return Labelled(labels, scores, np.where(guessed & filled, codes, ""), ~filled, truncated)
+        return Labelled(
+            labels, scores, np.where(guessed & filled, codes, ""), ~filled, truncated, refused
+        )
 
     def _route(
         self, texts: np.ndarray, languages: Sequence[Any], track: str
@@ -173,33 +174,3 @@ class Model:
             own for own in self.languages(track) if language_code(own) == language_code(language)
         ]
         return same[0] if same else ""
-
-    def _check_probes(self) -> None:
-        texts = np.array(self.manifest.probe_texts, dtype=object)
-        found = {f"ensemble {track}": (own.probe(), 0.0) for track, own in self._ensembles.items()}
-        found["language identifier"] = self._identifier.likelihoods(texts), 0.0
-        for name, member in self._members.items():
-            language = member.probe_language(self._identifier.languages)
-            found[f"member {name}"] = member.probe(texts, language), _rounding(member)
-        stored = load_file(self.folder / PROBES)
-        for part, (now, rounding) in found.items():
-            if not _agree(now, stored[part], rounding):
-                raise EmovoteError(
-                    f"{self.folder}: its {part} does not give the scores that it gave when it was "
-                    "exported, so its workspace's code differs from this emovote, or a file is "
-                    "damaged. Run that workspace's code, with PYTHONPATH=WORKSPACE/src."
-                )
-
-
-def _rounding(member: Member[Any]) -> float:
-    if not member.is_pretrained:
-        return 0
-    return ROUNDED_IN_INT8 if member.settings.model_dump().get("int8") else ROUNDED
-
-
-def _agree(now: np.ndarray, stored: np.ndarray, rounding: float) -> bool:
-    if now.shape != stored.shape or (np.isnan(now) != np.isnan(stored)).any():
-        return False
-    if rounding:
-        return bool(np.nansum(np.abs(now - stored)) <= rounding * np.isfinite(stored).sum())
-    return np.allclose(now, stored, rtol=1e-4, atol=EXACT, equal_nan=True)

@@ -1,4 +1,4 @@
-"""An exported model's folder, format 1. Every file in it is JSON, YAML, text or safetensors.
+"""An exported model's folder, format 2. Every file in it is JSON, YAML, text or safetensors.
 
 model.json                       what is below, and each track's languages and labels
 members/<name>/                  a member, as `Member.save` writes it
@@ -19,10 +19,11 @@ from pydantic import Field, ValidationError
 from emovote.core.params import Settings
 from emovote.ensemble.roster import Name
 from emovote.ensemble.stacking.interface import StackerName
+from emovote.model import migration
 from emovote.prompting.account import Price
 from emovote.runtime.errors import EmovoteError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 PROFILES = "languages.safetensors"
 PROBES = "probes.safetensors"
@@ -43,6 +44,7 @@ class TrackEntry(Settings):
 
 class Manifest(Settings):
     format: int = FORMAT
+    emovote: str  # the version that exported it
     labels: list[str]
     tracks: dict[Track, TrackEntry] = Field(min_length=1)
     members: dict[Name, MemberEntry]
@@ -52,6 +54,7 @@ class Manifest(Settings):
     ballots: Literal["scores", "labels"]
     text_column: str
     probe_texts: list[str]
+    probes_each_language: bool = True  # or only a member's first
 
 
 def stacker_file(track: str, name: str) -> str:
@@ -79,6 +82,6 @@ def read_manifest(folder: Path) -> Manifest:
                 f"{folder} has format {content['format']}, and this emovote reads up to {FORMAT}. "
                 "Upgrade emovote."
             )
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(migration.manifest(content))
     except (ValidationError, ValueError, LookupError, TypeError) as error:
         raise EmovoteError(f"{folder / MANIFEST} is damaged: {error}") from error

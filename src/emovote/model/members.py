@@ -1,14 +1,14 @@
 """Load an exported model's members. An API member sends nothing unless the user allows it."""
 
 from collections.abc import Mapping
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from emovote.members.contract.member import Member, base_model, read_description
+from emovote.members.contract.member import Member, member_type
+from emovote.members.contract.stored import base_model
+from emovote.model import migration
 from emovote.model.bases import checked_base
-from emovote.model.manifest import MemberEntry
+from emovote.model.manifest import Manifest
 from emovote.prompting.account import Account, Limits, Price
 from emovote.prompting.cache import cache_path
 from emovote.runtime.errors import EmovoteError
@@ -18,16 +18,15 @@ USER_CACHE = "~/.cache/emovote/replies.sqlite"
 
 def load_member(
     folder: Path,
+    manifest: Manifest,
     name: str,
-    entry: MemberEntry,
     allowed_apis: Mapping[str, str | None],
     limits: Limits,
 ) -> Member[Any]:
-    module = f"emovote.members.kinds.{entry.kind}"
-    if not find_spec(module) or not hasattr(import_module(module), "MEMBER"):
-        raise EmovoteError(f"this emovote has no kind of member named {entry.kind}.")
-    own = folder / "members" / name
-    settings = read_description(own)["settings"]
+    own, entry = folder / "members" / name, manifest.members[name]
+    member_class = member_type(entry.kind)
+    description = migration.description(manifest.format, own, entry.kind)
+    settings = description.settings
     if holder := base_model(settings):
         holder["model"] = checked_base(holder["model"], folder / "bases")
     if api := settings.get("api"):
@@ -40,9 +39,10 @@ def load_member(
             )
         # Never the model's own choice of variable, which could be any secret of the user's.
         api["key_variable"] = allowed[api["address"].rstrip("/")]
-    member: Any = import_module(module).MEMBER.load(own, settings)
+    member: Any = member_class.load(own, description)
     if api:
         member.settings.api.key()
+        member.may_go_unanswered = True
         price = entry.price or Price(model=api["model"], input=0, output=0)
         member.account = Account(limits, price, "--spending-cap")
         member.cache_file = cache_path(USER_CACHE)

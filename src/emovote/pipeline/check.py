@@ -13,5 +13,6 @@ from emovote.runtime.files import write_text
 
 def main() -> None:
     sections = check_params(Params())
-    shelve_leftovers(sections.run, list(sections.data.tracks))
+    catalogue = {name for entries in sections.models.values() for name in entries}
+    shelve_leftovers(sections.run, list(sections.data.tracks), catalogue)
     write_text(Path("data/checked"), "params.yaml is valid\n")

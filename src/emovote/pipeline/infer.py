@@ -6,7 +6,8 @@ import pandas as pd
 from emovote.core import tables
 from emovote.core.params import Params
 from emovote.core.tensors import write_tensors
-from emovote.members.contract.member import MODELS, member_type, scores_table
+from emovote.members.contract.member import member_type, scores_table
+from emovote.members.contract.stored import MODELS
 from emovote.members.inference.probes import PROBE_SCORES
 from emovote.members.inference.shards import score_and_probe
 from emovote.runtime.checkpoints import remove_finished
@@ -23,4 +24,4 @@ def main(kind: str, name: str) -> None:
     for (split, rows), part in zip(splits.items(), parts, strict=True):
         table = scores_table(rows, part, member.emotions)
         tables.write_table(table, tables.MEMBER_SCORES / name / f"{split}.parquet")
-    write_tensors(tables.MEMBER_SCORES / name / PROBE_SCORES, {"scores": probes})
+    write_tensors(tables.MEMBER_SCORES / name / PROBE_SCORES, probes)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from emovote.core import tables
 from emovote.core.params import Params
-from emovote.members.contract.member import MODELS, made_with, member_type, scores_table
+from emovote.members.contract.member import made_with, member_type, scores_table
+from emovote.members.contract.stored import MODELS
 from emovote.runtime.checkpoints import checkpoint_folder
 from emovote.runtime.files import atomic_folder, write_csv
 
@@ -16,11 +17,9 @@ def main(kind: str, name: str) -> None:
     settings = params.get(f"models.{kind}.{name}", member_class.settings_type)
     settings.check_resources()  # `check` spares a member with stored scores, which may be stale
     seed = params.get("seed", int)
-    rows = train = tables.read_split("train")
-    if settings.stops_on_dev:  # dev's labelled rows become the one held-out fold
-        dev = tables.read_split("dev").query("fold >= 0")
-        rows = pd.concat([train.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
+    train = tables.read_split("train")
     member = member_class(settings.pinned(), tables.emotions_in(train))
+    rows = member.training_rows(train)
     member.connect(name, params)
 
     data = pd.util.hash_pandas_object(rows).to_numpy().tobytes()
@@ -28,7 +27,7 @@ def main(kind: str, name: str) -> None:
     with checkpoint_folder(name, [data, choices]) as checkpoints:
         out_of_fold = member.fit(rows, seed, checkpoints)[: len(train)]
         scores = scores_table(train, out_of_fold, member.emotions)
-        scores.attrs["made_with"] = made_with(params, settings)
+        scores.attrs = {"member": name, "made_with": made_with(params, settings)}
         with atomic_folder(MODELS / name) as folder:
             member.save(folder)
         tables.write_table(scores, tables.MEMBER_SCORES / name / "train.parquet")

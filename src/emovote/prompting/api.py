@@ -21,9 +21,13 @@ class _Unreadable(Exception):
 
 
 class ApiBackend:
-    def __init__(self, chat: Chat, max_failed: float = 0.05) -> None:
-        """`max_failed` is the share that the server may fail on, whatever the model may."""
-        self.chat, self.endpoint, self.max_failed = chat, chat.endpoint, max_failed
+    def __init__(self, chat: Chat, max_failed: float = 0.05, may_reject: bool = False) -> None:
+        """`max_failed` is the share that the server may fail on, whatever the model may.
+
+        With `may_reject`, a text that it rejects is no failure: a filter may be the cause.
+        """
+        self.chat, self.endpoint = chat, chat.endpoint
+        self.max_failed, self.may_reject = max_failed, may_reject
 
     def answer(self, questions: Sequence[Question], max_missing: float) -> list[np.ndarray]:
         answers: dict[Question, np.ndarray] = {}
@@ -38,7 +42,8 @@ class ApiBackend:
                 answers[question] = np.full((len(question.emotions), question.highest + 1), np.nan)
                 described = f"{question.text[:80]!r} got {failure}"
                 missing.append(described)
-                failed.extend([described] * isinstance(failure, NoReply))
+                excused = self.may_reject and isinstance(failure, Rejected)
+                failed.extend([described] * (isinstance(failure, NoReply) and not excused))
                 for own, share in ((missing, max_missing), (failed, self.max_failed)):
                     if len(own) > share * len(questions):
                         raise self._too_many(own, share) from None

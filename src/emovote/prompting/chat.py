@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 from emovote.prompting.account import Account, Usage, guess_tokens
 from emovote.prompting.cache import ReplyCache, key_of
-from emovote.prompting.client import Client, NoReply, Reply
+from emovote.prompting.client import Client, NoReply, Rejected, Reply, Trouble
 from emovote.prompting.endpoint import Endpoint
 from emovote.runtime.errors import EmovoteError
 
 LONGEST_WAIT = 60
 CONNECT_RETRIES = 2  # for an address that has never answered, and is probably wrong
+MOST_REJECTED = 64  # before the first reply; more are not the texts' fault
 KEY_LOCKS = 4096  # equal requests share one, so only the first is sent
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Chat:
         self.models: set[str] = set()  # as the replies name them
         self._counted: set[bytes] = set()
         self._given_up = 0  # requests in a row
+        self._rejected = 0
         self._locks = [threading.Lock() for _ in range(KEY_LOCKS)]
         self._stop = threading.Event()
         self._client = Client(endpoint, account.limits.timeout)
@@ -89,7 +91,7 @@ class Chat:
                 if self._stop.is_set():
                     raise _Stopped
                 self.cache.require_writable()
-                outcome = self._client.send(body)
+                outcome = self._send(body)
                 if isinstance(outcome, Reply):
                     if outcome.model and not outcome.input_tokens:  # the server does not count
                         written = guess_tokens(outcome.content or "")
@@ -107,10 +109,18 @@ class Chat:
         self._given_up += 1
         if trouble.maybe_the_text and self._given_up <= 2 * limits.concurrency:
             raise NoReply(trouble.reason)
-        raise self._unavailable(trouble.reason)
-
-    def _unavailable(self, reason: str) -> EmovoteError:
-        return EmovoteError(
-            f"{self.endpoint.address} is not answering ({reason}). "
+        raise EmovoteError(
+            f"{self.endpoint.address} is not answering ({trouble.reason}). "
             "Every reply so far is cached: run again to go on."
         )
+
+    def _send(self, body: dict[str, Any]) -> Reply | Trouble:
+        try:
+            return self._client.send(body)
+        except Rejected as rejection:
+            self._rejected += 1
+            if self._counted or self._rejected <= MOST_REJECTED:
+                raise
+            raise EmovoteError(
+                f"{self.endpoint.address} rejects every request ({rejection})."
+            ) from None

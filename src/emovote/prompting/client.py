@@ -22,9 +22,12 @@ PLAIN_HEADERS = (
 )
 OPENAI_HEADERS = ("openai-organization", "openai-project")
 FILTERED = re.compile(
-    r"content.(filter|management|policy|exists.risk)|inappropriate content|requires moderation",
+    r"content.(filter|management|policy|exists.risk)|inappropriate content|requires moderation"
+    r"|invalid_prompt|usage polic|data.?inspection",
     re.I,
 )
+# Such a message names the model or max_tokens, but one text is the cause.
+TOO_LONG = re.compile(r"context.(length|window|size)|too long|too many tokens", re.I)
 # Some providers answer 400 for these.
 NO_CREDIT = re.compile(r"billing_hard_limit|credit balance", re.I)
 BAD_KEY = re.compile(r"api.key.(not.valid|invalid)|(invalid|incorrect).api.key", re.I)
@@ -94,16 +97,22 @@ class Client:
             )
         self.reached = True
         status, text = response.status_code, self._without_key(response.text)
+        if status == 200 and text.lstrip().startswith("<"):
+            page = " ".join(text.split())[:200]
+            raise EmovoteError(
+                f"{self.endpoint.address} answers with a web page ({page!r}), "
+                "not as a chat API. Check the address, which often ends in /v1, and any proxy."
+            )
         if status == 200:
             broken = Trouble(f"HTTP 200 with no completion: {text[:200]!r}", 0, True, True)
             return _read_completion(text, self.endpoint.model) or broken
         if status in (400, 403) and FILTERED.search(text):
             return Reply(None, "content_filter")
-        self._raise_unless_busy(status, text)
+        self._raise_unless_busy(status, text, body)
         asked = re.fullmatch(r"\d+(\.\d+)?", response.headers.get("retry-after", ""))
         return Trouble(f"HTTP {status}", float(asked[0]) if asked else 0, status == 500)
 
-    def _raise_unless_busy(self, status: int, text: str) -> None:
+    def _raise_unless_busy(self, status: int, text: str, body: dict[str, Any]) -> None:
         endpoint, said = self.endpoint, f"HTTP {status}: {text[:300]!r}"
         if (
             status == 402
@@ -115,6 +124,11 @@ class Client:
             # Without the server's words, which may quote part of the key.
             key = f"the key in {endpoint.key_variable}" if self._key else "a request with no key"
             raise EmovoteError(f"{endpoint.host} refused {key} (HTTP {status}).")
+        if status in (400, 422) and _blames_the_settings(text, body):
+            raise EmovoteError(
+                f"{endpoint.address} refuses the model {endpoint.model} or a parameter ({said}). "
+                "Check this member's api settings: providers retire models."
+            )
         if status in (400, 413, 422):
             raise Rejected(said)
         if status not in (408, 409, 429) and status < 500:
@@ -133,6 +147,13 @@ class Client:
             del request.headers[name]
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
+
+
+def _blames_the_settings(text: str, body: dict[str, Any]) -> bool:
+    """Whether an error names what is the same in every request."""
+    names = "|".join(map(re.escape, [body["model"], *(body.keys() - {"messages"})]))
+    named = re.search(rf"(?<![a-z0-9])({names})(?![a-z0-9])|\bparameter", text, re.I)
+    return bool(named and not TOO_LONG.search(text))
 
 
 def _read_completion(text: str, model: str) -> Reply | None:

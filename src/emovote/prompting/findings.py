@@ -47,16 +47,12 @@ def write(folder: Path, tried: list[Candidate], keep: int, pool: Pool, notes: di
     write_json(folder / POOL, pool.model_dump(mode="json"))
 
 
-def read(folder: Path) -> tuple[list[Candidate], Pool, dict]:
+def read(folder: Path) -> tuple[list[Prompt], Pool, dict]:
+    """The prompts that were kept, the examples, and the notes."""
     notes = yaml.safe_load((folder / PROMPTS).read_bytes())
-    tried = [
-        Candidate(
-            prompt=Prompt(entry["template"], tuple(entry["examples"])),
-            **{key: entry[key] for key in ("number", "round", "operator", "parent", "score")},
-        )
-        for entry in notes.pop("prompts")
-    ]
-    return tried, Pool.model_validate_json((folder / POOL).read_bytes()), notes
+    entries = [entry for entry in notes.pop("prompts") if entry["kept"]]
+    kept = [Prompt(entry["template"], tuple(entry["examples"])) for entry in entries]
+    return kept, Pool.model_validate_json((folder / POOL).read_bytes()), notes
 
 
 def by_round(tried: list[Candidate], keep: int) -> pd.DataFrame:

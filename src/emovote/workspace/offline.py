@@ -7,7 +7,7 @@ from emovote.core.params import Params
 from emovote.data.fetch import fetch
 from emovote.data.source import DataSettings, files_to_fetch
 from emovote.ensemble.roster import Members
-from emovote.members.contract.member import base_model
+from emovote.members.contract.stored import base_model
 from emovote.model.bases import download_base
 
 

@@ -8,11 +8,11 @@ from pydantic import Field
 from emovote.core.devices import pick_device
 from emovote.core.hub import load_pretrained, pin
 from emovote.core.params import Precision
-from emovote.members.contract.member import MemberSettings
+from emovote.members.contract.member import StoredSettings
 from emovote.runtime.errors import EmovoteError
 
 
-class PretrainedSettings(MemberSettings):
+class PretrainedSettings(StoredSettings):
     model: str
     max_tokens: int = Field(128, ge=16)
     precision: Precision = "auto"

@@ -4,7 +4,6 @@ Scores are arrays of (texts, emotions, 2): presence for Track A, then intensity 
 NaN means that the member has no answer.
 """
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,43 +19,42 @@ from safetensors.numpy import load_file
 from emovote.core import tables
 from emovote.core.params import Languages, Params, Settings
 from emovote.core.tensors import write_tensors
-from emovote.runtime.files import write_json
+from emovote.members.contract.stored import (
+    WEIGHTS,
+    Description,
+    base_model,
+    read_description,
+    write_description,
+)
+from emovote.runtime.errors import EmovoteError
 
-MODELS = Path("models")
-DESCRIPTION = "member.json"
 
+class StoredSettings(Settings):
+    """Those that scoring needs. A stored member has no others, so training can change freely."""
 
-class MemberSettings(Settings):
-    folds: PositiveInt
     languages: Languages = None
-    transfer: bool = True
-
-    @property
-    def stops_on_dev(self) -> bool:
-        """Whether the member trains on all of train, and so has no out-of-fold scores."""
-        return False
-
-    def other_inputs(self) -> str:
-        """A hash of the files that its training reads, beside the data."""
-        return ""
 
     def pinned(self) -> Self:
         """These settings, with whatever they name outside the workspace fixed to one version."""
         return self
 
+
+class MemberSettings(StoredSettings):
+    """An entry of the catalogue in params.yaml."""
+
+    folds: PositiveInt
+    transfer: bool = True
+
+    @property
+    def scores_out_of_fold(self) -> bool:
+        return True
+
+    def other_inputs(self) -> str:
+        """A hash of the files that its training reads, beside the data."""
+        return ""
+
     def check_resources(self) -> None:
         """Raise EmovoteError if training would fail for want of something outside params.yaml."""
-
-
-def read_description(folder: Path) -> dict[str, Any]:
-    """A saved member's `emotions` and `settings`."""
-    description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
-    return description
-
-
-def base_model(settings: dict[str, Any]) -> dict[str, Any] | None:
-    """The part of a member's saved settings whose `model` names its base model, if it has one."""
-    return settings if "model" in settings else settings.get("local")
 
 
 def made_with(params: Params, settings: MemberSettings) -> dict[str, Any]:
@@ -105,6 +103,7 @@ class Member(ABC, Generic[S]):
     """A kind implements `_fit` and `_score`, and keeps all that it learns in `tensors`."""
 
     settings_type: ClassVar[type[MemberSettings]]
+    stored_type: ClassVar[type[StoredSettings] | None] = None  # its base that scoring needs, or all
     can_be_shared: ClassVar[bool] = True  # whether other processes may score a part of the texts
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
@@ -132,6 +131,10 @@ class Member(ABC, Generic[S]):
     def plots(self) -> dict[str, pd.DataFrame]:
         """How fitting went, as tables for metrics/curves/<member>/<name>.csv."""
         return {}
+
+    def training_rows(self, train: pd.DataFrame) -> pd.DataFrame:
+        """What to `fit` on: the train split's rows, then any others."""
+        return train
 
     def fit(self, train: pd.DataFrame, seed: int, checkpoints: Path) -> np.ndarray:
         """Train on the train split, and return its out-of-fold scores."""
@@ -165,12 +168,18 @@ class Member(ABC, Generic[S]):
         """Which texts it reads only the start of."""
         return np.zeros(len(texts), dtype=bool)
 
-    def probe(self, texts: np.ndarray, language: str) -> np.ndarray:
-        """Numbers that would change with the code that scores texts."""
-        return self._score(texts, np.full(len(texts), language, dtype=object))
+    def refused(self, rows: pd.DataFrame, scores: np.ndarray, track: str) -> np.ndarray:
+        """Which rows it asked another party about in vain, given their scores in one track."""
+        return np.zeros(len(rows), dtype=bool)
 
-    def probe_language(self, languages: Iterable[str]) -> str:
-        return min(name for name in languages if name in (self.settings.languages or [name]))
+    def probe(self, texts: np.ndarray, languages: list[str]) -> dict[str, np.ndarray]:
+        """Numbers that would change with its code: `scores`, and any that no processor rounds."""
+        pairs = np.tile(texts, len(languages)), np.repeat(np.array(languages, object), len(texts))
+        return {"scores": self._score(*pairs)}
+
+    def probe_languages(self, known: Iterable[str]) -> list[str]:
+        """Those in which it may score the same text differently."""
+        return sorted(name for name in known if name in (self.settings.languages or [name]))
 
     @property
     def is_pretrained(self) -> bool:
@@ -184,18 +193,23 @@ class Member(ABC, Generic[S]):
         parts = ((key.partition("/"), tensor) for key, tensor in self.tensors.items())
         return {name: tensor for (first, _, name), tensor in parts if first == prefix}
 
+    @classmethod
+    def stored_part(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        kept = (cls.stored_type or cls.settings_type).model_validate(settings, extra="ignore")
+        return kept.model_dump(mode="json")
+
     def save(self, folder: Path) -> None:
-        description = {"emotions": self.emotions, "settings": self.settings.model_dump(mode="json")}
-        write_json(folder / DESCRIPTION, description)
-        write_tensors(folder / "weights.safetensors", self.tensors)
+        settings = self.stored_part(self.settings.model_dump())
+        write_description(folder, Description(emotions=self.emotions, settings=settings))
+        write_tensors(folder / WEIGHTS, self.tensors)
 
     @classmethod
-    def load(cls, folder: Path, settings: dict[str, Any] | None = None) -> Self:
-        """With its saved settings, if its base model is still the same; or with `settings`."""
-        description = read_description(folder)
-        typed: Any = cls.settings_type(**settings or description["settings"])
-        member = cls(typed if settings else typed.pinned(), description["emotions"])
-        member.tensors = load_file(folder / "weights.safetensors")
+    def load(cls, folder: Path, description: Description | None = None) -> Self:
+        """For scoring alone. As it was saved, if its base model is the same; or as described."""
+        own = description or read_description(folder)
+        settings: Any = (cls.stored_type or cls.settings_type)(**own.settings)
+        member = cls(settings if description else settings.pinned(), own.emotions)
+        member.tensors = load_file(folder / WEIGHTS)
         member._load_files(folder)
         return member
 
@@ -204,6 +218,12 @@ class Member(ABC, Generic[S]):
 
 
 def member_type(kind: str) -> type[Member[Any]]:
-    """The class in members/<kind>.py. Kinds load on demand, so each stage imports only its own."""
+    """A kind's class. Kinds load on demand, so that each stage imports only its own."""
+    if kind not in kind_names():
+        raise EmovoteError(f"this emovote has no kind of member named {kind}.")
     found: type[Member[Any]] = import_module(f"emovote.members.kinds.{kind}").MEMBER
     return found
+
+
+def kind_names() -> list[str]:
+    return [path.stem for path in Path(__file__).parents[1].glob("kinds/[a-z]*.py")]

@@ -3,28 +3,33 @@
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import model_validator
 from torch import nn
 
+from emovote.core import tables
 from emovote.members.backbones.backbone import Backbone, run_layers
 from emovote.members.backbones.batches import Batch
-from emovote.members.kinds.encoder import Encoder, EncoderSettings
+from emovote.members.kinds.encoder import Encoder, EncoderSettings, StoredEncoder
 
 GRU_WIDTH = 128  # each way; the paper gives none
 
 
-class BertSettings(EncoderSettings):
+class StoredBert(StoredEncoder):
     head: Literal["gated", "cls", "attention", "mean"]  # type: ignore[assignment]
+
+
+class BertSettings(StoredBert, EncoderSettings):
     stop_on: Literal["fold", "dev"]
 
     @property
-    def stops_on_dev(self) -> bool:
-        return self.stop_on == "dev"
+    def scores_out_of_fold(self) -> bool:
+        return self.stop_on == "fold"
 
     @model_validator(mode="after")
     def _one_model_takes_all_of_train(self) -> Self:
-        if self.stops_on_dev and self.folds > 1:
+        if self.stop_on == "dev" and self.folds > 1:
             raise ValueError("stop_on: dev trains one model on all of train, so folds must be 1")
         return self
 
@@ -69,6 +74,14 @@ class GatedHead(nn.Module):
 
 class Bert(Encoder[BertSettings]):
     settings_type = BertSettings
+    stored_type = StoredBert
+
+    def training_rows(self, train: pd.DataFrame) -> pd.DataFrame:
+        """To stop on dev, its labelled rows become the one held-out fold."""
+        if self.settings.stop_on == "fold":
+            return train
+        dev = tables.read_split("dev").query("fold >= 0")
+        return pd.concat([train.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
 
     def _load_base(self) -> Backbone:
         base = super()._load_base()

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg
 
@@ -21,9 +22,12 @@ from emovote.runtime.progress import progress
 JITTER = 1e-3  # keeps the kernel invertible when two landmarks are the same text
 
 
-class EmbeddingSettings(BackboneSettings, RidgeSettings):
+class StoredEmbedding(BackboneSettings):
     layer: PositiveInt
     gamma: PositiveFloat
+
+
+class EmbeddingSettings(StoredEmbedding, RidgeSettings):
     landmarks: PositiveInt
 
     def check_resources(self) -> None:
@@ -34,6 +38,7 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
     """Past `landmarks` rows the kernel is Nystrom's approximation, so its cost stays linear."""
 
     settings_type = EmbeddingSettings
+    stored_type = StoredEmbedding
 
     @cached_property
     def _backbone(self) -> Backbone:
@@ -45,6 +50,7 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
     @memory_explained()
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
         backbone = self._backbone
+        places, texts = pd.factorize(texts)  # one text may come in several languages
         tokens = backbone.tokenize(texts)
         vectors = np.empty((len(texts), backbone.width), dtype=np.float32)
         with progress("Embedding", int(tokens.lengths.sum()), "tokens") as bar:
@@ -52,7 +58,7 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
                 hidden = backbone.run_frozen(tokens, batch)
                 vectors[batch.rows] = batch.mean_pool(hidden).cpu().numpy()
                 bar.update(batch.tokens)
-        return vectors
+        return vectors if len(texts) == len(places) else vectors[places]
 
     def _learn_features(self, inputs: np.ndarray, seed: int) -> tuple[np.ndarray, Tensors]:
         learnt = {"mean": inputs.mean(axis=0), "scale": inputs.std(axis=0) + 1e-6}

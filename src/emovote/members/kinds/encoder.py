@@ -19,13 +19,16 @@ from emovote.members.backbones.batches import Batch
 from emovote.members.backbones.frozen_cache import FrozenCache
 from emovote.members.training.network import MeanHead, Network
 from emovote.members.training.neural import Neural
-from emovote.members.training.optimizer import TrainingSettings
+from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 
 
-class EncoderSettings(TrainingSettings, BackboneSettings):
+class StoredEncoder(StoredNetworks, BackboneSettings):
     frozen_layers: NonNegativeInt
     dropped_layers: NonNegativeInt = 0
     head: Literal["attention", "mean"] = "mean"
+
+
+class EncoderSettings(StoredEncoder, TrainingSettings):
     dropout: float = Field(ge=0, lt=1)
     cache_gb: NonNegativeFloat
 
@@ -74,6 +77,7 @@ S = TypeVar("S", bound=EncoderSettings)
 
 class Encoder(Neural[S, Backbone], Generic[S]):
     settings_type: ClassVar[type[EncoderSettings]] = EncoderSettings
+    stored_type: ClassVar[type[StoredEncoder]] = StoredEncoder
 
     def _load_base(self) -> Backbone:
         return Backbone(self.settings, self.settings.frozen_layers, self.settings.dropped_layers)
@@ -93,8 +97,9 @@ class Encoder(Neural[S, Backbone], Generic[S]):
     @cached_property
     def _frozen_folds(self) -> list[Network]:
         networks: list[Network] = []
+        outputs = self.tensors["taught"].size
         for fold in range(self.settings.folds):
-            network = self._network(self._base, self.tensors["taught"].size)
+            network = TunedLayers(self._base, self._head(self._base, outputs), dropout=0)
             network.load_weights(self._fold_weights(fold))
             self._base.freeze(network.layers)
             networks.append(network.eval())

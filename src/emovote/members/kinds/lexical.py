@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
+from emovote.members.contract.member import StoredSettings
 from emovote.members.linear.ngrams import Ngrams, character_ngrams, fold, word_ngrams
 from emovote.members.linear.per_language import PerLanguageRidge, RidgeSettings, Tensors
 
@@ -13,16 +14,25 @@ PRIOR_TEXTS = 4  # an n-gram's counts start from this many texts, labelled at th
 LEAST_FREEDOM = 0.3
 
 
-class LexicalSettings(RidgeSettings):
+class StoredLexical(StoredSettings):
     longest_characters: PositiveInt
     longest_words: PositiveInt
     word_share: float = Field(ge=0, le=1)
+
+
+class LexicalSettings(StoredLexical, RidgeSettings):
     min_texts: PositiveInt
     contrast: float = Field(0, ge=0, le=4)
 
 
 class Lexical(PerLanguageRidge[LexicalSettings]):
     settings_type = LexicalSettings
+    stored_type = StoredLexical
+
+    def probe(self, texts: np.ndarray, languages: list[str]) -> dict[str, np.ndarray]:
+        """Scores would miss a change in the n-grams that the training texts happen to lack."""
+        sums = {unit: own.checksums() for unit, own in self._ngrams(texts).items()}
+        return super().probe(texts, languages) | sums
 
     def _learn_features(self, inputs: np.ndarray, seed: int) -> tuple[sparse.csr_matrix, Tensors]:
         parts = []

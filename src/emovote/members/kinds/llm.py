@@ -12,9 +12,9 @@ from emovote.core.devices import device_memory, pick_device, pick_dtype
 from emovote.core.hub import load_model, load_tokenizer
 from emovote.members.backbones.attention import blockwise_attention
 from emovote.members.backbones.tokens import Tokens
-from emovote.members.training.adalora import AdaLoraEmbedder, AdaLoraSettings
+from emovote.members.training.adalora import AdaLoraEmbedder, AdaLoraSettings, Adapters
 from emovote.members.training.neural import Neural
-from emovote.members.training.optimizer import TrainingSettings
+from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 from emovote.runtime.cluster import scheduler
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
@@ -27,9 +27,13 @@ FOUR_BIT_BYTES = 0.52  # a weight, with its share of the scales
 ADAPTER_BYTES = 4 * 7
 
 
-class LlmSettings(TrainingSettings):
-    adalora: AdaLoraSettings
+class StoredLlm(StoredNetworks):
+    adalora: Adapters
     four_bit: bool
+
+
+class LlmSettings(StoredLlm, TrainingSettings):
+    adalora: AdaLoraSettings
     activation_checkpointing: bool
 
     def check_resources(self) -> None:
@@ -85,6 +89,7 @@ class LanguageModel:
 
 class Llm(Neural[LlmSettings, LanguageModel]):
     settings_type = LlmSettings
+    stored_type = StoredLlm
 
     def _load_base(self) -> LanguageModel:
         settings, device = self.settings, pick_device()
@@ -111,11 +116,11 @@ class Llm(Neural[LlmSettings, LanguageModel]):
             # validation, and the next epoch would train through the wrong layout.
             if hasattr(module, "support_avx512bf16_for_cpu"):
                 module.support_avx512bf16_for_cpu = False
-        if settings.activation_checkpointing:
-            model.activation_checkpointing_enable({"use_reentrant": False})
         return LanguageModel(model, load_tokenizer(settings.model))
 
     def _inputs(self, base: LanguageModel, texts: np.ndarray, training: bool) -> Tokens:
+        if training and self.settings.activation_checkpointing:
+            base.model.activation_checkpointing_enable({"use_reentrant": False})
         return Tokens(base.tokenizer, PROMPT + texts, self.settings.max_tokens, base.model.device)
 
     def truncates(self, texts: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The `prompted` kind: an untrained language model, asked with prompts from a search (PAI, 2.1)."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,13 @@ import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
 
 from emovote.core.params import Params, Precision, Settings
-from emovote.members.contract.member import Examples, Member, MemberSettings, from_levels
+from emovote.members.contract.member import (
+    Examples,
+    Member,
+    MemberSettings,
+    StoredSettings,
+    from_levels,
+)
 from emovote.prompting import findings, messages
 from emovote.prompting.account import Account, Limits, Price, Usage
 from emovote.prompting.asking import Asker, AskingSettings, Prompt
@@ -32,18 +39,31 @@ class LocalModel(Settings):
     precision: Precision = "auto"
 
 
-class PromptedSettings(MemberSettings, AskingSettings):
+class StoredPrompted(StoredSettings, AskingSettings):
     api: Endpoint | None = None
     local: LocalModel | None = None
-    seeds: str = Field(pattern=r"^[\w-]+\.ya?ml$")
-    example_rows: PositiveInt
-    search: SearchSettings
+    transfer: bool = True
 
     @model_validator(mode="after")
     def _one_back_end(self) -> Self:
         if bool(self.api) == bool(self.local):
             raise ValueError("needs either api or local")
         return self
+
+    # A local model's imports are late, since torch takes seconds that an API member can spare.
+    def pinned(self) -> Self:
+        if not self.local:
+            return self
+        from emovote.core.hub import pin
+
+        local = self.local.model_copy(update={"model": pin(self.local.model)})
+        return self.model_copy(update={"local": local})
+
+
+class PromptedSettings(StoredPrompted, MemberSettings):
+    seeds: str = Field(pattern=r"^[\w-]+\.ya?ml$")
+    example_rows: PositiveInt
+    search: SearchSettings
 
     @property
     def placeholders(self) -> tuple[str, ...]:
@@ -55,15 +75,6 @@ class PromptedSettings(MemberSettings, AskingSettings):
     def other_inputs(self) -> str:
         """All seed files, since DVC cannot tell which is this member's."""
         return key_of([p.read_bytes().hex() for p in sorted(SEEDS.glob("*.y*ml"))]).hex()
-
-    # A local model's imports are late, since torch takes seconds that an API member can spare.
-    def pinned(self) -> Self:
-        if not self.local:
-            return self
-        from emovote.core.hub import pin
-
-        local = self.local.model_copy(update={"model": pin(self.local.model)})
-        return self.model_copy(update={"local": local})
 
     def check_resources(self) -> None:
         self.read_seeds()
@@ -77,10 +88,13 @@ class PromptedSettings(MemberSettings, AskingSettings):
 
 class Prompted(Member[PromptedSettings]):
     settings_type = PromptedSettings
+    stored_type = StoredPrompted
     can_be_shared = False
 
     pool: Pool
     tried: list[Candidate]  # best first
+    kept: list[Prompt]
+    may_go_unanswered = False  # for new texts, since one refusal must not stop the others
     account: Account | None = None  # an API member has none until it is allowed to send
     cache_file: Path | None = None
     searched = Usage()  # it counts toward the same cap as inference
@@ -105,7 +119,7 @@ class Prompted(Member[PromptedSettings]):
         if not (self.settings.api and self.account and cache):
             raise EmovoteError("this member has not been allowed to send texts to its API.")
         self._chat = Chat(self.settings.api, self.account, cache)
-        return ApiBackend(self._chat, self.settings.max_missing)
+        return ApiBackend(self._chat, self.settings.max_missing, self.may_go_unanswered)
 
     @cached_property
     def asker(self) -> Asker:
@@ -149,6 +163,7 @@ class Prompted(Member[PromptedSettings]):
             settings.search, settings.read_seeds(), evaluate, rewrite, fullest, seed
         )
 
+        self.kept = [candidate.prompt for candidate in self.tried[: settings.search.keep]]
         scores = self.no_scores(len(examples.texts))
         scores[held_out] = self._score(examples.texts[held_out], examples.languages[held_out])
         if self.account:
@@ -156,9 +171,9 @@ class Prompted(Member[PromptedSettings]):
         return scores
 
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
-        best = [candidate.prompt for candidate in self.tried[: self.settings.search.keep]]
+        max_missing = 1 if self.may_go_unanswered else self.settings.max_missing
         rows = list(zip(texts, languages, strict=True))
-        scores = self.asker.score(self.backend, best, rows, True, self.settings.max_missing)
+        scores = self.asker.score(self.backend, self.kept, rows, True, max_missing)
         if self.account:
             used, price = self.account.used, self.account.price
             note(f"So far, cached or not: {used.requests:,} replies, ${used.cost(price):,.2f}.")
@@ -168,13 +183,23 @@ class Prompted(Member[PromptedSettings]):
     def truncates(self, texts: np.ndarray) -> np.ndarray:
         return np.array([len(text) > self.settings.max_characters for text in texts], dtype=bool)
 
-    def probe(self, texts: np.ndarray, language: str) -> np.ndarray:
+    def refused(self, rows: pd.DataFrame, scores: np.ndarray, track: str) -> np.ndarray:
+        asked = [language for language, forms in self.asker.forms.items() if track in forms]
+        return np.asarray(rows["language"].isin(asked) & np.isnan(scores).all(axis=1))
+
+    def probe(self, texts: np.ndarray, languages: list[str]) -> dict[str, np.ndarray]:
         """For an API member, a hash of what it would send: loading a model sends nothing."""
         if not self.settings.api:
-            return super().probe(texts, language)
-        asked = [self.asker.questions(self.tried[0].prompt, t, language, shots=True) for t in texts]
+            return super().probe(texts, languages)
+        asked = [
+            self.asker.questions(self.kept[0], t, own, True) for own in languages for t in texts
+        ]
         bodies = [messages.question_body(self.settings.api, q) for by in asked for q in by.values()]
-        return np.frombuffer(key_of(bodies), dtype=np.uint8).astype(np.float32)
+        return {"requests": np.frombuffer(key_of(bodies), dtype=np.uint8)}
+
+    def probe_languages(self, known: Iterable[str]) -> list[str]:
+        """A local model is slow, and runs the same code in every language."""
+        return super().probe_languages(known)[: None if self.settings.api else 1]
 
     def plots(self) -> dict[str, pd.DataFrame]:
         return {"search": findings.by_round(self.tried, self.settings.search.keep)}
@@ -182,10 +207,10 @@ class Prompted(Member[PromptedSettings]):
     def save(self, folder: Path) -> None:
         super().save(folder)
         notes = {"usage": asdict(self.searched), "replied_as": list(self.replied_as)}
-        findings.write(folder, self.tried, self.settings.search.keep, self.pool, notes)
+        findings.write(folder, self.tried, len(self.kept), self.pool, notes)
 
     def _load_files(self, folder: Path) -> None:
-        self.tried, self.pool, notes = findings.read(folder)
+        self.kept, self.pool, notes = findings.read(folder)
         self.searched, self.replied_as = Usage(**notes["usage"]), tuple(notes["replied_as"])
 
 

@@ -40,6 +40,12 @@ class Ngrams:
         counts.sort_indices()  # or a text's sums would be rounded differently in another batch
         return counts
 
+    def checksums(self) -> np.ndarray:
+        """One whole number for each text."""
+        by_part = np.zeros(self.parts.shape[1], dtype=np.int64)
+        np.add.at(by_part, self.part, self.hashes)
+        return np.asarray(self.parts.astype(np.int64) @ by_part)
+
     def in_buckets(self, buckets: int) -> sparse.csr_matrix:
         return self.parts @ _tally(self.part, self.hashes % buckets, self.parts, buckets)
 

@@ -19,11 +19,14 @@ STEPS_BETWEEN_PRUNINGS = 10
 IMPORTANCE = ("ipt", "exp_avg_ipt", "exp_avg_unc")  # the state of peft's RankAllocator
 
 
-class AdaLoraSettings(Settings):
+class Adapters(Settings):
     modules: list[str] = Field(min_length=1)
     initial_rank: PositiveInt
-    target_rank: PositiveInt
     alpha: PositiveFloat
+
+
+class AdaLoraSettings(Adapters):
+    target_rank: PositiveInt
     orthogonality: NonNegativeFloat
     prune_from: float = Field(ge=0)
     prune_until: float = Field(le=1)
@@ -47,7 +50,6 @@ class AdaLoraEmbedder(Network):
         self.config = peft.AdaLoraConfig(
             target_modules=settings.modules,
             init_r=settings.initial_rank,
-            target_r=settings.target_rank,
             lora_alpha=settings.alpha,  # type: ignore[arg-type]
             deltaT=STEPS_BETWEEN_PRUNINGS,
             total_step=1,  # until `plan`
@@ -71,6 +73,7 @@ class AdaLoraEmbedder(Network):
         if steps < 2:
             raise EmovoteError("AdaLoRA needs two steps or more. Lower batch_size, or add epochs.")
         last = max(int(self.settings.prune_until * steps), 2)
+        self.config.target_r = self.settings.target_rank
         self.config.total_step, self.config.tfinal = steps, steps - last
         self.config.tinit = min(int(self.settings.prune_from * steps), last - 1)
         return last

@@ -1,6 +1,7 @@
 """Members that train one network per fold on one shared base model."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -43,7 +44,7 @@ class Neural(Member[S], Generic[S, Base]):
 
     @abstractmethod
     def _network(self, base: Base, outputs: int) -> Network:
-        """A new, untrained network. The one before it is no longer in use."""
+        """A new network, to train. The one before it is no longer in use."""
 
     @abstractmethod
     def _scoring_network(self, fold: int) -> Network:
@@ -99,6 +100,9 @@ class Neural(Member[S], Generic[S, Base]):
 
     def _fold_weights(self, fold: int) -> Weights:
         return {name: torch.from_numpy(w) for name, w in self.tensors_under(f"fold{fold}").items()}
+
+    def probe_languages(self, known: Iterable[str]) -> list[str]:
+        return super().probe_languages(known)[:1]
 
     def truncates(self, texts: np.ndarray) -> np.ndarray:
         return longer_than(self.settings.max_tokens, self._base.tokenizer, texts)

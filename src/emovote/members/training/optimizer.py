@@ -7,12 +7,18 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from emovote.members.backbones.pretrained import PretrainedSettings
+from emovote.members.contract.member import MemberSettings
 from emovote.members.training.network import Network
 from emovote.members.training.parallel import check_processes
 from emovote.runtime.cluster import scheduler
 
 
-class TrainingSettings(PretrainedSettings):
+class StoredNetworks(PretrainedSettings):
+    folds: PositiveInt
+    pass_tokens: PositiveInt
+
+
+class TrainingSettings(StoredNetworks, MemberSettings):
     epochs: PositiveInt
     patience: PositiveInt
     stop_metric: Literal["average_precision", "f1"] = "average_precision"
@@ -22,7 +28,6 @@ class TrainingSettings(PretrainedSettings):
     batch_size: PositiveInt
     batch_unit: Literal["texts", "tokens"]
     min_steps: PositiveInt = 1
-    pass_tokens: PositiveInt
     processes: PositiveInt = 1
     learning_rate: PositiveFloat
     head_learning_rate: PositiveFloat

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from importlib.util import find_spec
 from typing import Any, get_args
 
 import pandas as pd
@@ -19,8 +18,9 @@ from emovote.ensemble.stacking.fitting import StackingSettings
 from emovote.ensemble.stacking.interface import StackerName, stacker_module
 from emovote.ensemble.vote import VoteSettings
 from emovote.exporting.gather import ExportSettings
-from emovote.members.contract.member import MemberSettings, made_with, member_type
+from emovote.members.contract.member import MemberSettings, kind_names, made_with, member_type
 from emovote.pipeline.checks.costs import estimate
+from emovote.pipeline.checks.openmp import require_openmp
 from emovote.pipeline.checks.shelf import SHELF
 from emovote.prompting.account import Limits, Price
 from emovote.runtime.errors import EmovoteError
@@ -43,12 +43,21 @@ class Sections(Settings):
 
 def check_params(params: Params) -> Sections:
     sections = validate(params.tree, Sections)
+    for kind in sections.models:
+        if kind not in kind_names():
+            raise EmovoteError(f"params.yaml has models.{kind}, which is no kind of member.")
+    # Only the kinds that run, since the others' files may take seconds to import torch.
     catalogue = {
-        kind: {name: params.get(f"models.{kind}.{name}", _settings_type(kind)) for name in models}
-        for kind, models in sections.models.items()
+        kind: {
+            name: params.get(f"models.{kind}.{name}", member_type(kind).settings_type)
+            for name in entries
+        }
+        for kind, entries in sections.models.items()
+        if sections.run.members.get(kind)
     }
     _check_stacker_recipes(params, sections)
     _check_roster(sections)
+    require_openmp(list(sections.run.stackers))
     for name in sections.limits:
         _require(name, sections.models.get("prompted", {}), "limits", "member")
 
@@ -72,7 +81,7 @@ def check_params(params: Params) -> Sections:
                 f"the member {name} runs {settings.folds} folds, "
                 f"but split.folds is {sections.split.folds}."
             )
-        if settings.stops_on_dev and sections.run.stackers:
+        if not settings.scores_out_of_fold and sections.run.stackers:
             raise EmovoteError(
                 f"the member {name} stops on dev, so it has no out-of-fold scores for stackers. "
                 "Set its stop_on to fold, or run.stackers to []."
@@ -115,15 +124,6 @@ def _check_all(checks: Iterable[Callable[[], None]]) -> None:
             problems.append(str(error))
     if problems:
         raise EmovoteError("\n  ".join(dict.fromkeys(problems)))
-
-
-def _settings_type(kind: str) -> type[MemberSettings]:
-    try:
-        return member_type(kind).settings_type
-    except ModuleNotFoundError:
-        if find_spec(f"emovote.members.kinds.{kind}"):
-            raise
-        raise EmovoteError(f"params.yaml has models.{kind}, which is no kind of member.") from None
 
 
 def _check_stacker_recipes(params: Params, sections: Sections) -> None:
