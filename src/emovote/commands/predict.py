@@ -19,12 +19,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--track", choices=["a", "b"], help="a is present or not (the default), b is 0 to 3")
     add("--scores", action="store_true", help="add the vote's score for each label")
     add("--prefix", default="", help="for the names of the new columns")
+    add("--verbatim", action="store_true", help="in CSV and TSV, put no ' before a formula")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--language", metavar="deu", help="the default is to tell it from each text")
     add("--language-column", metavar="NAME", help="the default is language, lang or locale")
     add = parser.add_argument_group("the input").add_argument
     add("--text-column", metavar="NAME")
     add("--sheet", metavar="NAME", default="", help="of a workbook")
+    add("--encoding", metavar="cp1252", default="", help="of a text file; the default is to guess")
     add("--format", choices=[*FORMATS, LINES], metavar="csv", help="or lines: one text a line")
     add = parser.add_argument_group("a model with an API member").add_argument
     allow = "let it send your texts there, with the key in that environment variable, or none"

@@ -1,29 +1,26 @@
-"""`emovote predict`: find the input's texts, and see the output safely into place."""
+"""`emovote predict`: find the input's texts, label them, and write the result."""
 
 import hashlib
-import json
 import os
+import re
 import shutil
 import sys
-import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from emovote.data.formats import writing
 from emovote.data.formats.delimited import TextFile, find_layout
-from emovote.data.formats.names import JSON, LINES, format_of
+from emovote.data.formats.names import JSON, LINES, WORKBOOKS, format_of
 from emovote.data.formats.opening import open_table
-from emovote.data.formats.table import TEXT_NAMES, Table, column_name
+from emovote.data.formats.table import HEAD_ROWS, TEXT_NAMES, Table, column_name
+from emovote.data.formats.xlsx_copy import write_copy
 from emovote.data.own.layout import LANGUAGE_NAMES
 from emovote.labelling.job import Labelling, Request
+from emovote.labelling.output import INPUT, chunk_folder, replacing, work_folder
 from emovote.model.loaded import Model
 from emovote.model.manifest import read_manifest
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import atomic
 
 STDIN = "-"
 
@@ -34,41 +31,66 @@ def predict(options: Namespace) -> None:
         _check_output(output, options.file)
     trained_on = read_manifest(options.model).text_column
     names = [options.text_column] if options.text_column else ["text", trained_on, *TEXT_NAMES]
-    with tempfile.TemporaryDirectory() as scratch:
-        table, format_, digest = _open_input(options, [*map(column_name, names)], Path(scratch))
+    with work_folder(output) as work:
+        table, format_, digest = _open_input(options, [*map(column_name, names)], work / INPUT)
         columns = _text_column(table, names), _language_column(table, options)
         if options.text is None:
-            read = (
-                "one text a line"
-                if format_ == LINES
-                else f"the column {table.header[columns[0]]!r}"
-            )
-            print(f"Reading {read} from {table.name}.", file=sys.stderr)
+            _say(_what_is_read(table, format_, columns[0]))
         allowed = dict(entry.rpartition("=")[::2] for entry in options.allow_api)
         model = Model(options.model, allowed, options.spending_cap)
         track = model.track(options.track)
         request = Request(*columns, options.language, track, options.scores, options.prefix)
         piped = "jsonl" if format_ in JSON else "tsv" if format_ == "tsv" else "csv"
         job = Labelling(model, table, request, format_of(output) if output else piped)
-        if output:
-            inputs = [digest, format_, options.sheet, request, _stamps(model.folder)]
-            with _chunk_folder(output, repr(inputs)) as chunks:
-                job.label(chunks, shared=True)
-                with atomic(output, scratch=chunks) as draft:
-                    writing.write_file(draft, job.format, job.schema, job.rows(chunks), table)
-        else:
-            job.label(Path(scratch))
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-            writing.write_stream(
-                sys.stdout, job.format, job.schema.names, job.rows(Path(scratch)), table
-            )
-            sys.stdout.flush()
+        inputs = [digest, format_, options.sheet, table.encoding, request, _stamps(model.folder)]
+        chunks = chunk_folder(work, repr(inputs))
+        job.label(chunks, shared=bool(output))
+        formulas = _write(job, chunks, output, options.verbatim)
     if options.text is None or any(job.counts.values()) or (options.language and job.guessed):
-        print(job.summary(), file=sys.stderr)
+        _say(job.summary())
+    if formulas:
+        _say(
+            f"Cells that a spreadsheet would run, and that now start with ': {formulas:,}. "
+            "--verbatim leaves them unchanged."
+        )
+    if table.sheet and job.format == "xlsx":
+        _say(f"{output} is a copy of the whole workbook, with the labels added.")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _what_is_read(table: Table, format_: str, column: int) -> str:
+    read = "one text a line" if format_ == LINES else f"the column {table.header[column]!r}"
+    lines = [f"Reading {read} from {table.name}."]
+    lines += [f"{table.where(number)} is part of the header." for number, _ in table.subheaders]
+    if format_ in WORKBOOKS and not table.sheet:
+        lines.append("Only its values are read. Save it as .xlsx to keep formats and links.")
+    return "\n".join(lines)
+
+
+def _write(job: Labelling, chunks: Path, output: Path | None, verbatim: bool) -> int:
+    """Returns how many formulas were kept as text."""
+    table, header = job.table, job.schema.names
+    if not output:
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        formulas = writing.write_stream(
+            sys.stdout, job.format, header, job.rows(chunks), table, verbatim
+        )
+        sys.stdout.flush()
+        return formulas
+    with replacing(output, chunks) as draft:
+        if table.sheet and job.format == "xlsx":
+            write_copy(draft, table.sheet, header[len(table.header) :], job.added_cells(chunks))
+            return 0
+        return writing.write_file(draft, job.format, job.schema, job.rows(chunks), table, verbatim)
 
 
 def _check_output(output: Path, given: str | None) -> None:
-    if format_of(output) not in writing.OUTPUT_FORMATS or output.is_dir():
+    if format_of(output) not in writing.OUTPUT_FORMATS or (
+        output.exists() and not output.is_file()
+    ):
         endings = ", .".join(writing.OUTPUT_FORMATS)
         raise EmovoteError(f"-o should be a file that ends in one of .{endings}.")
     if given and output.exists():
@@ -77,35 +99,47 @@ def _check_output(output: Path, given: str | None) -> None:
             raise EmovoteError(f"{output} is the input, which is never overwritten. Change -o.")
 
 
-def _open_input(options: Namespace, names: list[str], scratch: Path) -> tuple[Table, str, str]:
-    """The table, its format, and a hash of its content."""
+def _open_input(options: Namespace, names: list[str], copy: Path) -> tuple[Table, str, str]:
+    """The table, its format, and a hash of its content.
+
+    It is read several times, so from a `copy`, which nobody saves over meanwhile.
+    """
     if options.text is not None:
         return Table("--text", ["text"], lambda: iter([(1, [options.text])])), LINES, options.text
     path, name, format_ = Path(options.file), options.file, options.format
-    if options.file == STDIN or path.is_fifo():  # it is read more than once
-        with (scratch / "input").open("wb") as copy:
-            shutil.copyfileobj(sys.stdin.buffer if options.file == STDIN else path.open("rb"), copy)
-        path, name = scratch / "input", "standard input"
-    if not path.is_file():
+    piped = options.file == STDIN or path.is_fifo()
+    if piped:
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer if options.file == STDIN else path.open("rb"), file)
+        name = "standard input"
+    elif path.is_file():
+        before = _stamp(path)
+        shutil.copyfile(path, copy)
+        if _stamp(path) != before:
+            raise EmovoteError(f"{name} changed while it was read. Run again once it is saved.")
+    else:
         raise EmovoteError(f"there is no file {name}.")
     if not format_:
-        unnamed = path.parent == scratch or format_of(path) == "txt"
-        format_ = _format_by_content(path, name, names) if unnamed else format_of(path)
-    with path.open("rb") as file:
+        unnamed = piped or format_of(path) == "txt"
+        format_ = (
+            _format_by_content(copy, name, names, options.encoding) if unnamed else format_of(path)
+        )
+    with copy.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return open_table(path, name, names, options.sheet, format_), format_, digest
+    return open_table(copy, name, names, options.sheet, format_, options.encoding), format_, digest
 
 
-def _format_by_content(path: Path, name: str, names: list[str]) -> str:
+def _format_by_content(path: Path, name: str, names: list[str], encoding: str) -> str:
     """A table, if it starts as one that names its texts; or else one text a line."""
     with path.open("rb") as file:
         magic = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}.get(file.read(4))
     if magic:
         return magic
-    text = TextFile(path, name)
-    with suppress(ValueError, TypeError):
-        if set(map(column_name, {**json.loads(next(text.lines(), ""))})) & set(names):
-            return "jsonl"
+    text = TextFile(path, name, encoding)
+    start = "".join(islice(text.lines(), HEAD_ROWS))
+    keys = re.findall(r'"([^"]*)"\s*:', start) if re.match(r'[\s\[]*\{\s*"', start) else []
+    if set(map(column_name, keys)) & set(names):
+        return "json"
     layout = find_layout(text, names)
     # "Like, comment, subscribe" is a text, unless more rows like it follow than lines lead to it.
     if not layout or (layout.spaced and layout.rows <= layout.header[0]):
@@ -135,21 +169,9 @@ def _language_column(table: Table, options: Namespace) -> int | None:
 
 def _stamps(folder: Path) -> list[tuple[str, int, int]]:
     """Enough to tell a model from the one that was there before."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return [_stamp(path) for path in sorted(folder.rglob("*")) if path.is_file()]
 
 
-@contextmanager
-def _chunk_folder(output: Path, inputs: str) -> Iterator[Path]:
-    """The same folder for the same `inputs`. It goes once the block succeeds."""
-    work = output.with_name(f".{output.name}.partial")
-    chunks = work / hashlib.sha256(inputs.encode(errors="replace")).hexdigest()[:24]
-    try:
-        with FileLock(work / "lock", blocking=False):
-            for other in set(work.glob("*/")) - {chunks}:
-                shutil.rmtree(other)
-            chunks.mkdir(exist_ok=True)
-            yield chunks
-    except Timeout:
-        raise EmovoteError(f"another run is writing {output}.") from None
-    shutil.rmtree(work)
+def _stamp(path: Path) -> tuple[str, int, int]:
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns

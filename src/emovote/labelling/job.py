@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,14 @@ from safetensors.numpy import load_file
 
 from emovote.core.tensors import write_tensors
 from emovote.data.formats import writing
-from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, Table, as_text, column_name
+from emovote.data.formats.table import (
+    MAX_TEXT_CHARACTERS,
+    TOO_LONG,
+    Row,
+    Table,
+    as_text,
+    column_name,
+)
 from emovote.model.loaded import CHUNK_TEXTS, Model
 from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.errors import EmovoteError
@@ -56,17 +64,17 @@ class Labelling:
         for number, cells in table.rows():
             if len(as_text(cells[request.text_column])) > MAX_TEXT_CHARACTERS:
                 raise EmovoteError(f"{table.where(number)}: the {TOO_LONG}.")
-            if isinstance(cells[request.text_column], dict):
+            if isinstance(cells[request.text_column], dict | list):
                 raise EmovoteError(
-                    f"{table.where(number)}: the text is an object. Save one row a line."
+                    f"{table.where(number)}: the text is a list or an object. Save one text a row."
                 )
             self.survey.add(number, cells)
-        header = table.header
+        header = list(map(writing.encodable, table.header))
         if format_ in ("jsonl", "parquet"):  # where every column needs a name
             header = [name or f"column_{number}" for number, name in enumerate(header, 1)]
         kept = table.schema or zip(header, self.survey.arrow_types(), strict=True)
         self.schema = pa.schema([*kept, *added], table.schema.metadata if table.schema else None)
-        writing.check_fits(format_, self.schema.names, self.survey)
+        writing.check_fits(format_, self.schema.names, self.survey, table)
         self.counts: Counter[str] = Counter()
         self.guessed: Counter[str] = Counter()
 
@@ -78,19 +86,14 @@ class Labelling:
         shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
         waiting, shown = [], self.survey.rows > 1 and not shared
         with progress("Labelling", self.survey.rows, "rows", shown) as bar:
-            for path, rows in self._chunks(chunks):
+            for path, texts, languages in self._chunks(chunks):
                 if not path.exists():
-                    column = request.language_column
-                    texts = [as_text(cells[request.text_column]) for cells in rows]
-                    languages = [
-                        as_text(request.language if column is None else c[column]) for c in rows
-                    ]
                     if shared:
                         path.with_suffix(".json").write_text(json.dumps([texts, languages]))
                         waiting.append(path)
                     else:
                         _label_chunk(self.model, request.track, path, texts, languages)
-                bar.update(len(rows))
+                bar.update(len(texts))
         if waiting:
             work = partial(_label_chunks, self.model.folder, request.track)
             spread(work, waiting, chunks, gpus=int(self.model.is_pretrained))
@@ -106,13 +109,19 @@ class Labelling:
 
     def rows(self, chunks: Path) -> Iterator[list[Any]]:
         """The input's rows, with their labels."""
+        for (_, cells), added in zip(self.table.rows(), self._added(chunks), strict=True):
+            yield cells + added
+
+    def added_cells(self, chunks: Path) -> Iterator[Row]:
+        """The labels alone, by the number of their row."""
+        return zip((number for number, _ in self.table.rows()), self._added(chunks), strict=True)
+
+    def _added(self, chunks: Path) -> Iterator[list[Any]]:
         own = [self.model.manifest.labels.index(name) for name in self.names]
-        for path, rows in self._chunks(chunks):
-            stored = load_file(path)
+        for stored in map(load_file, takewhile(Path.exists, _chunk_paths(chunks))):
             labels = _cells(stored["labels"][:, own], np.int8)
             scores = _cells(stored["scores"][:, own if self.request.scores else []], np.float64)
-            for parts in zip(rows, labels, scores, strict=True):
-                yield parts[0] + parts[1] + parts[2]
+            yield from map(list.__add__, labels, scores)
 
     def summary(self) -> str:
         counts, total = self.counts, self.survey.rows
@@ -128,16 +137,24 @@ class Labelling:
             lines.append(f"Given none of the model's languages, texts were read as: {commonest}.")
         return "\n".join(lines)
 
-    def _chunks(self, folder: Path) -> Iterator[tuple[Path, list[list[Any]]]]:
-        rows, size, number = [], 0, 0
+    def _chunks(self, folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+        """Each one's file, texts and languages."""
+        request, paths = self.request, _chunk_paths(folder)
+        texts, languages, size = [], [], 0
         for _, cells in self.table.rows():
-            rows.append(cells)
-            size += len(as_text(cells[self.request.text_column]))
-            if len(rows) == CHUNK_TEXTS or size > CHUNK_CHARACTERS:
-                yield folder / f"{number}.safetensors", rows
-                rows, size, number = [], 0, number + 1
-        if rows:
-            yield folder / f"{number}.safetensors", rows
+            column = request.language_column
+            texts.append(as_text(cells[request.text_column]))
+            languages.append(as_text(request.language if column is None else cells[column]))
+            size += len(texts[-1])
+            if len(texts) == CHUNK_TEXTS or size > CHUNK_CHARACTERS:
+                yield next(paths), texts, languages
+                texts, languages, size = [], [], 0
+        if texts:
+            yield next(paths), texts, languages
+
+
+def _chunk_paths(folder: Path) -> Iterator[Path]:
+    return (folder / f"{number}.safetensors" for number in count())
 
 
 def _label_chunk(

@@ -14,12 +14,12 @@ import chardet
 
 from emovote.data.formats.table import (
     HEAD_ROWS,
-    MAX_TEXT_CHARACTERS,
     Row,
     Table,
     below_header,
     column_name,
     find_header,
+    find_subheaders,
 )
 from emovote.runtime.errors import EmovoteError
 
@@ -30,9 +30,10 @@ GUESSED_ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (850, 866, 874, 932, 949, *range(1250, 1259))),
     *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "koi8-u", "mac-roman"),
-    *(f"iso8859-{part}" for part in (2, 5, 6, 7)),
+    *(f"iso8859-{part}" for part in (1, 2, 5, 6, 7)),
 )
 BLOCK_BYTES = 2**20
+MAX_CELL_CHARACTERS = 50_000_000  # or an unclosed quote could fill the memory
 _SWALLOWED_ROW = re.compile(r"\n[^\t\n]+\t")
 
 
@@ -43,7 +44,12 @@ class TextFile:
         with path.open("rb") as file:  # only a block with more than ASCII tells encodings apart
             blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
             block = next((b for b in blocks if not b.isascii() or b"\0" in b), b"")
-        found = chardet.detect(block, max_bytes=len(block) + 1, include_encodings=GUESSED_ENCODINGS)
+        found = chardet.detect(
+            block,
+            max_bytes=len(block) + 1,
+            include_encodings=GUESSED_ENCODINGS,
+            prefer_superset=True,
+        )
         guess = (found["encoding"] or "").lower()
         if not (encoding or guess):
             raise EmovoteError(f"{name} is not a text file. Save it as CSV in UTF-8.")
@@ -100,7 +106,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(file: TextFile, text_names: Sequence[str]) -> Layout | None:
-    csv.field_size_limit(MAX_TEXT_CHARACTERS)
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
     top, layouts = list(islice(file.lines(), HEAD_ROWS)), []
     for delimiter in DELIMITERS:
         head: list[Row] = []
@@ -138,9 +144,13 @@ def open_delimited(path: Path, name: str, text_names: Sequence[str], encoding: s
         if line.strip()
     )
 
+    def parsed() -> Iterator[Row]:
+        return _split_tabs(lines(), start) if by_line else parse(lines(), first=start)
+
+    subheaders = find_subheaders(parsed(), layout.header)
+
     def rows() -> Iterator[Row]:
-        parsed = _split_tabs(lines(), start) if by_line else parse(lines(), first=start)
-        for number, cells in below_header(parsed, layout.header):
+        for number, cells in below_header(parsed(), layout.header, subheaders):
             if len(cells) < least or any(cell.strip() for cell in cells[width:]):
                 raise EmovoteError(
                     f"{name}, line {number}: {len(cells)} cells under a header of {width}. "
@@ -150,7 +160,15 @@ def open_delimited(path: Path, name: str, text_names: Sequence[str], encoding: s
                 raise EmovoteError(f"{name}, line {number}: a double quote takes in the next rows.")
             yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
 
-    return Table(name, header, rows, "line", delimiter=delimiter, encoding=file.encoding)
+    return Table(
+        name,
+        header,
+        rows,
+        "line",
+        delimiter=delimiter,
+        encoding=file.encoding,
+        subheaders=subheaders,
+    )
 
 
 def _parse(
@@ -164,7 +182,7 @@ def _parse(
     except csv.Error as error:
         raise EmovoteError(
             f"{name}, line {number}: a double quote is not closed or doubled, or a cell has over "
-            f"{MAX_TEXT_CHARACTERS:,} characters ({error})."
+            f"{MAX_CELL_CHARACTERS:,} characters ({error})."
         ) from error
 
 

@@ -1,12 +1,14 @@
 """What every format reads as: a header and a stream of rows, with the cells as they were saved."""
 
+import datetime
 import json
+import re
 import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import pandas as pd
@@ -35,6 +37,8 @@ class Table:
     schema: Any = None  # a Parquet file's
     delimiter: str = ""  # a delimited file's, and its encoding
     encoding: str = "utf-8"
+    subheaders: Sequence[Row] = ()  # further header rows, which are not among the `rows`
+    sheet: Any = None  # an .xlsx file's `Sheet`
 
     @property
     def columns(self) -> list[str]:
@@ -62,7 +66,15 @@ def as_text(cell: Any) -> str:
         return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if isinstance(cell, datetime.timedelta):  # in hours, as a spreadsheet shows and reads it
+        hours, rest = divmod(abs(cell), datetime.timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}:{str(rest).partition(':')[2]}"
+    return str(without_point(cell))
+
+
+def without_point(cell: Any) -> Any:
+    """3.0 as 3; but 1e300 has no 300 known digits."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e19 else cell
 
 
 def clean_text(cell: Any) -> str:
@@ -111,15 +123,40 @@ def find_header(head: list[Row], text_names: Sequence[str]) -> tuple[int, int]:
     return place, int(filled[place] > 1)
 
 
-def below_header(rows: Iterator[Row], header: Row) -> Iterator[Row]:
-    """Without repeats of the header, blank lines, or empty rows at the end.
+def find_subheaders(rows: Iterator[Row], header: Row) -> list[Row]:
+    """Survey tools go on below the header: with the names in other words, and with import ids."""
+    head = list(islice(below_header(rows, header), HEAD_ROWS))
+    texts = [[column_name(cell) for cell in cells] for _, cells in head]
+    for place, row in enumerate(texts[:2]):
+        if any(row) and all(cell.startswith('{"importid":') for cell in row if cell):
+            return head[: place + 1]
+    # Start Date under StartDate is enough. A name as it stands may be a text, so it takes two.
+    signs, texts = 0, texts[:1] + [row for row in texts if row != texts[0]]
+    for name, (first, *others) in zip(
+        map(column_name, header[1]), zip(*texts, strict=False), strict=False
+    ):
+        # A ticked box also holds its column's name, but among blanks and more of the same.
+        alone = first not in others and sum(map(bool, others)) * 2 > len(others)
+        if alone and re.search(r"[^\W\d]", name) and _unspaced(first) == _unspaced(name):
+            signs += 1 if first == name else 2
+    return head[:1] if signs > 1 else []
+
+
+def _unspaced(name: str) -> str:
+    return name.replace(" ", "").replace("_", "")
+
+
+def below_header(rows: Iterator[Row], header: Row, subheaders: Sequence[Row] = ()) -> Iterator[Row]:
+    """Without repeats of the headers, blank lines, or empty rows at the end.
 
     Other empty rows stay, so that labels line up with the user's sheet. In a single column, so
     does a blank line, which is how an empty cell is saved.
     """
     empty: list[int] = []
+    headers = [cells for _, cells in (header, *subheaders)]
+    last = max(number for number, _ in (header, *subheaders))
     for number, cells in rows:
-        if number <= header[0] or (cells == header[1] and len(cells) > 1):
+        if number <= last or (cells in headers and len(cells) > 1):
             continue
         if any(as_text(cell).strip() for cell in cells):
             yield from ((own, [None] * len(header[1])) for own in empty)

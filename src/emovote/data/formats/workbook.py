@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -15,7 +17,10 @@ from emovote.data.formats.table import (
     below_header,
     column_name,
     find_header,
+    find_subheaders,
+    without_point,
 )
+from emovote.data.formats.xlsx import find_sheet, with_zeros
 from emovote.runtime.errors import EmovoteError
 
 
@@ -51,8 +56,26 @@ def open_workbook(path: Path, name: str, text_names: Sequence[str], sheet: str) 
     if len(rivals) > 1:
         choices = ", ".join(rivals)
         raise EmovoteError(f"{name} has a table in each of {choices}. Choose one with --sheet.")
-    columns = [as_text(cell) for cell in headers[tallest][1]]
-    return Table(name, columns, lambda: below_header(_rows(sheets[tallest]), headers[tallest]))
+    return _open_sheet(path, name, sheets[tallest], headers[tallest])
+
+
+def _open_sheet(path: Path, name: str, values: Any, header: Row) -> Table:
+    try:
+        sheet = find_sheet(path, values.name, header[0], values.end[1] + 1)
+        padded = sheet.padded_cells() if sheet else {}
+    except (BadZipFile, ParseError) as error:
+        raise EmovoteError(f"{name} cannot be read as a workbook: {error}") from error
+    left, subheaders = values.start[1], find_subheaders(_rows(values), header)
+    padded = {at - left: own for at, own in padded.items() if 0 <= at - left < values.width}
+
+    def rows() -> Iterator[Row]:
+        for number, cells in below_header(_rows(values), header, subheaders):
+            for place, codes in padded.items():
+                if number in codes and type(cells[place]) is int and cells[place] >= 0:
+                    cells[place] = with_zeros(cells[place], codes[number])
+            yield number, cells
+
+    return Table(name, list(map(as_text, header[1])), rows, subheaders=subheaders, sheet=sheet)
 
 
 def _may_hold_texts(short: Row, tall: Row, text_names: Sequence[str]) -> bool:
@@ -74,6 +97,4 @@ def _rows(sheet: Any) -> Iterator[Row]:
 
 
 def _value(cell: Any) -> Any:
-    if isinstance(cell, float) and cell.is_integer():  # a workbook has only floats
-        return int(cell)
-    return cell.value if isinstance(cell, CellError) else cell
+    return cell.value if isinstance(cell, CellError) else without_point(cell)  # it has only floats

@@ -4,15 +4,16 @@ import csv
 import datetime
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from emovote.data.formats.formulas import FORMULA
 from emovote.data.formats.table import Table, as_text
 from emovote.runtime.errors import EmovoteError
 
@@ -23,8 +24,9 @@ EXCEL_DATES = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
     datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
 }
-PARQUET_ROWS = 16_384
+PARQUET_ROWS, PARQUET_CHARACTERS = 16_384, 2**25  # at a time
 LARGE = type("LARGE", (), {})  # stands for an int that a float would round
 ARROW_TYPES: dict[frozenset[type], Any] = {
     frozenset([bool]): pa.bool_(),
@@ -34,6 +36,8 @@ ARROW_TYPES: dict[frozenset[type], Any] = {
     frozenset([int, float]): pa.float64(),
     frozenset([datetime.date]): pa.date32(),
     frozenset([datetime.datetime]): pa.timestamp("us"),
+    frozenset([datetime.time]): pa.time64("us"),
+    frozenset([datetime.timedelta]): pa.duration("us"),
 }
 
 Rows = Iterable[list[Any]]
@@ -62,9 +66,9 @@ class Survey:
         return [ARROW_TYPES.get(frozenset(types), pa.string()) for types in self.types]
 
 
-def check_fits(format_: str, header: list[str], survey: Survey) -> None:
-    problem = ""
-    if format_ == "xlsx" and (survey.rows >= EXCEL_ROWS or len(header) > EXCEL_COLUMNS):
+def check_fits(format_: str, header: list[str], survey: Survey, like: Table) -> None:
+    problem, rows = "", survey.rows + len(like.subheaders)
+    if format_ == "xlsx" and (rows >= EXCEL_ROWS or len(header) > EXCEL_COLUMNS):
         problem = f"a sheet holds {EXCEL_ROWS - 1:,} rows and {EXCEL_COLUMNS:,} columns"
     elif format_ == "xlsx" and survey.too_long_for_excel:
         problem = (
@@ -76,27 +80,36 @@ def check_fits(format_: str, header: list[str], survey: Survey) -> None:
         raise EmovoteError(f"the result cannot be .{format_}: {problem}. Write a .csv instead.")
 
 
-def write_stream(file: IO[str], format_: str, header: list[str], rows: Rows, like: Table) -> None:
+def write_stream(
+    file: IO[str], format_: str, header: list[str], rows: Rows, like: Table, verbatim: bool
+) -> int:
+    """Returns how many cells got an apostrophe, so that a spreadsheet does not run them."""
     if format_ == "jsonl":
         for cells in rows:
             plain = [None if cell != cell else cell for cell in cells]  # JSON has no NaN
             record = dict(zip(header, plain, strict=True))
             file.write(json.dumps(record, ensure_ascii=False, default=as_text) + "\n")
-        return
+        return 0
     delimiter = "\t" if format_ == "tsv" else ";" if like.delimiter == ";" else ","
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     # With this line ending, csv would leave a lone carriage return unquoted.
     quoting = csv.writer(file, writer.dialect, quoting=csv.QUOTE_ALL)
-    writer.writerow(header)
-    for cells in rows:
+    formulas = 0
+    for cells in chain(_headers(header, like), rows):
         texts = list(map(as_text, cells))
+        if not verbatim and (found := sum(map(bool, map(FORMULA.match, texts)))):
+            texts = [f"'{text}" if FORMULA.match(text) else text for text in texts]
+            formulas += found
         (quoting if "\r" in "".join(texts) else writer).writerow(texts)
+    return formulas
 
 
-def write_file(path: Path, format_: str, schema: pa.Schema, rows: Rows, like: Table) -> None:
-    """A CSV is to open in the spreadsheet that saved the table that it is `like`."""
+def write_file(
+    path: Path, format_: str, schema: pa.Schema, rows: Rows, like: Table, verbatim: bool
+) -> int:
+    """As `write_stream`. A CSV is to open in the spreadsheet that saved the table it is `like`."""
     if format_ == "xlsx":
-        _write_workbook(path, schema.names, rows)
+        _write_workbook(path, chain(_headers(schema.names, like), rows))
     elif format_ == "parquet":
         _write_parquet(path, schema, rows)
     else:
@@ -104,10 +117,16 @@ def write_file(path: Path, format_: str, schema: pa.Schema, rows: Rows, like: Ta
         with path.open(
             "w", encoding="utf-8-sig" if marked else "utf-8", errors="backslashreplace", newline=""
         ) as file:
-            write_stream(file, format_, schema.names, rows, like)
+            return write_stream(file, format_, schema.names, rows, like, verbatim)
+    return 0
 
 
-def _write_workbook(path: Path, header: list[str], rows: Rows) -> None:
+def _headers(header: list[str], like: Table) -> list[list[Any]]:
+    blanks = [None] * len(header)
+    return [header, *((cells + blanks)[: len(header)] for _, cells in like.subheaders)]
+
+
+def _write_workbook(path: Path, rows: Rows) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "tmpdir": str(path.parent), "remove_timezone": True}
@@ -115,15 +134,17 @@ def _write_workbook(path: Path, header: list[str], rows: Rows) -> None:
     sheet = book.add_worksheet()
     dates = {kind: book.add_format({"num_format": shown}) for kind, shown in EXCEL_DATES.items()}
     sheet.freeze_panes(1, 0)
-    for row, cells in enumerate(chain([header], rows)):
+    for row, cells in enumerate(rows):
         for column, cell in enumerate(cells):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
-            elif isinstance(cell, int | float) and math.fabs(cell) < 10**EXCEL_DIGITS:
+            elif (isinstance(cell, int) and abs(cell) < 10**EXCEL_DIGITS) or (
+                isinstance(cell, float) and math.isfinite(cell)
+            ):
                 sheet.write_number(row, column, cell)
             elif type(cell) in dates:
                 sheet.write_datetime(row, column, cell, dates[type(cell)])
-            elif text := _encodable(cell):
+            elif text := encodable(cell):
                 # Never `write`, which would take a text that begins with = for a formula. In this
                 # mode even `write_string` takes one in <r> and </r> for markup, unless it is split.
                 if text.startswith("<r>") and text.endswith("</r>"):
@@ -137,15 +158,27 @@ def _write_workbook(path: Path, header: list[str], rows: Rows) -> None:
 
 
 def _write_parquet(path: Path, schema: pa.Schema, rows: Rows) -> None:
-    waiting = iter(rows)
-    with pq.ParquetWriter(path, schema) as writer:
-        while batch := list(islice(waiting, PARQUET_ROWS)):
+    # Arrow itself opens only names in UTF-8.
+    with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+        for batch in _batches(rows):
             columns = [
-                [c if c is None else _encodable(c) for c in cells] if kind == "string" else cells
+                [c if c is None else encodable(c) for c in cells] if kind == "string" else cells
                 for kind, cells in zip(schema.types, zip(*batch, strict=True), strict=True)
             ]
             writer.write_batch(pa.record_batch(columns, schema=schema))
 
 
-def _encodable(cell: Any) -> str:
+def _batches(rows: Rows) -> Iterator[list[list[Any]]]:
+    batch, size = [], 0
+    for cells in rows:
+        batch.append(cells)
+        size += sum([len(cell) for cell in cells if type(cell) is str])
+        if len(batch) == PARQUET_ROWS or size > PARQUET_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def encodable(cell: Any) -> str:
     return as_text(cell).encode(errors="backslashreplace").decode()
