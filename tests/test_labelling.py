@@ -287,4 +287,4 @@ def test_macros_are_left_out_of_an_xlsx():
     with zipfile.ZipFile("out.xlsx") as book:
         content = b"".join(name.encode() + book.read(name) for name in book.namelist())
     assert not re.search(rb"vbaProject\.bin|macroEnabled", content)
-    assert pd.read_excel("out.xlsx", engine="calamine")[LABELS].to_numpy().tolist() == WANTED
+    assert pd.read_excel("out.xlsx", engine="openpyxl")[LABELS].to_numpy().tolist() == WANTED
