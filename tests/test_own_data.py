@@ -344,7 +344,7 @@ def with_cell(column, row, value):
         ),
         (
             "a.csv",
-            as_csv(named(["good", "bad"] * 50, "mood").assign(retweet=[0, 0, 0, 1] * 25)),
+            as_csv(named(["good", "bad"] * 50, "mood").assign(member=[0, 0, 0, 1] * 25)),
             "not clear",
         ),
         (

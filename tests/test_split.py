@@ -102,6 +102,17 @@ def test_track_b_wins_a_conflict_and_lone_rows_keep_their_own_labels(data):
     assert dropped(splits) == {("deu", "train cells where Track B overruled Track A"): 1}
 
 
+def test_without_leak_rules_each_track_keeps_every_row_and_label(data):
+    for name in ("train", "dev", "test"):
+        add(data, f"track_a/{name}/eng", "everywhere", joy=0)
+    add(data, "track_b/train/eng", "everywhere", joy=2)
+    splits = make_splits(data, SplitSettings(folds=5, leak_rules=False))
+    assert (len(splits.train), dropped(splits)) == (302, {})
+    rows = splits.train.query("text == 'everywhere'")
+    assert rows[["track", "presence_joy"]].to_numpy().tolist() == [["a", 0], ["b", 1]]
+    assert splits.dev.query("text == 'everywhere'")["presence_joy"].tolist() == [0]
+
+
 def test_equal_texts_share_a_fold(data):
     for language in ("eng", "deu", "esp"):
         for text in ("same again", "Same again!", "same again"):

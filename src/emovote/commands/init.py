@@ -3,12 +3,14 @@
 import argparse
 import csv
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 OWN_DATA = (
     "a CSV, TSV, Excel, JSON Lines or Parquet file, a folder of train, dev and test files or in "
     "the task's layout, a saved Hugging Face dataset, or hf:OWNER/NAME[:CONFIG]"
 )
+TABLE_KEYS = ("split", "rater", "answer", "codes", "blanks", "empty_rows", "repeats", "encoding")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +24,31 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("if your table is misunderstood").add_argument
     add("--text-column", metavar="NAME", default="")
     add("--labels", metavar="A,B", default="", help="the label columns, or one column of names")
+    add("--names", metavar="A,B", default="", help="the labels in a column of names")
     add("--sheet", metavar="NAME", default="", help="of a workbook")
+    add_table_options(add)
+
+
+def add_table_options(add: Callable[..., object]) -> None:
+    """Those that `update-data` has too. Each sets the key of data.table that is its `dest`."""
+    add("--split-column", dest="split", metavar="NAME", help="it says train, dev or test")
+    add("--rater-column", dest="rater", metavar="NAME", help="it says who labelled the row")
+    add("--answer-column", dest="answer", metavar="NAME", help="it accepts or rejects the label")
+    add("--codes", metavar="1=yes,2=no", help="what the cells of label columns stand for")
+    add("--blanks", choices=["zero", "unknown"], help="what a blank in a label column is")
+    empty = "what rows with no label are; unfinished: long blocks are unlabelled, the rest neutral"
+    add("--empty-rows", choices=["neutral", "unfinished", "unlabelled"], help=empty)
+    repeats = "how a text on several rows gets its labels"
+    add("--repeats", choices=["auto", "majority", "union", "keep"], help=repeats)
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1252; the default is a guess")
+
+
+def stated_keys(options: argparse.Namespace) -> dict[str, str]:
+    return {key: value for key in TABLE_KEYS if (value := getattr(options, key)) is not None}
+
+
+def _listed(names: str) -> tuple[str, ...]:
+    return tuple(name for name in next(csv.reader([names]), []) if name.strip())
 
 
 def run(options: argparse.Namespace) -> None:
@@ -32,7 +58,7 @@ def run(options: argparse.Namespace) -> None:
     codes = options.languages.lower().replace(",", " ").split()
     languages = None if codes == ["all"] else codes
     tracks = options.tracks.split(",") if options.tracks else None
-    labels = tuple(name for name in next(csv.reader([options.labels]), []) if name.strip())
-    hints = Hints(options.text_column, labels, options.sheet)
+    labels, names = _listed(options.labels), _listed(options.names)
+    hints = Hints(options.text_column, labels, options.sheet, names, stated_keys(options))
     init_workspace(options.folder, options.profile, languages, tracks, options.data, hints)
     print(f"Made the workspace. Next: cd {shlex.quote(str(options.folder))} && dvc repro")

@@ -100,10 +100,24 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     return cells.map(numbers).astype(float)
 
 
-def read_labels(
-    cells: pd.DataFrame, highest: int, table: Table, known: Collection[str], hint: str = ""
-) -> pd.DataFrame:
-    """Every column of `cells`, with NaN for unknown. `known` ones are sure to be labelled."""
+def decoded(cells: pd.DataFrame, codes: str) -> pd.DataFrame:
+    """With each code replaced by its meaning. `codes` is like `1=yes,2=no,9=NA`."""
+    if not codes:
+        return cells
+    if not re.fullmatch(r"[^=,]+=[^=,]+(,[^=,]+=[^=,]+)*", codes):
+        raise EmovoteError(f"the codes {codes!r} should be like 1=yes,2=no.")
+    pairs = (pair.split("=") for pair in codes.lower().split(","))
+    meanings = {code.strip(): meaning.strip() for code, meaning in pairs}
+
+    def decode(column: pd.Series) -> pd.Series:
+        plain = {cell: re.sub(r"[.,]0+$", "", cell.lower()) for cell in column.unique()}
+        return column.map({cell: meanings.get(code, cell) for cell, code in plain.items()})
+
+    return cells.apply(decode)
+
+
+def read_labels(cells: pd.DataFrame, highest: int, table: Table, hint: str = "") -> pd.DataFrame:
+    """Every column of `cells`, with NaN for a blank."""
     columns = {name: as_numbers(cells[name]) for name in cells}
     for name, values in columns.items():
         wrong = ~is_blank(cells[name]) & ~values.isin(range(highest + 1))
@@ -111,13 +125,20 @@ def read_labels(
             allowed = "0 or 1" if highest == 1 else f"0 to {highest}"
             where = table.where(number, str(name))
             raise EmovoteError(f"{where}: {cell[:80]!r} is not {allowed}.{hint}")
-    return _settle_blanks(pd.DataFrame(columns, index=cells.index), cells == "", table, known)
+    return pd.DataFrame(columns, index=cells.index)
 
 
-def _settle_blanks(
-    labels: pd.DataFrame, empty: pd.DataFrame, table: Table, known: Collection[str]
+def settle_blanks(
+    labels: pd.DataFrame,
+    empty: pd.DataFrame,
+    table: Table,
+    known: Collection[str],
+    hint: str = "Write 0 for every no, or for none in the file.",
 ) -> pd.DataFrame:
-    """A blank is unknown, except in a sheet that only ticks the positives, where it is 0."""
+    """A blank is unknown, except in a sheet that only ticks the positives, where it is 0.
+
+    `known` columns are sure to be labelled.
+    """
     begun = labels[labels.notna().any(axis=1)]
     if len(begun) and not (begun == 0).any(axis=None):
         return labels.mask(empty & (labels.columns.isin(known) | begun.notna().any()), 0)
@@ -125,7 +146,7 @@ def _settle_blanks(
     for name in labels.columns[(zeros < blanks) & (zeros < ticks)][:1]:
         raise EmovoteError(
             f"{table.where(begun[name].isna().idxmax(), name)}: it has more blanks than zeros, and "
-            "they could mean 'no' or 'unknown'. Write 0 for every no, or for none in the file."
+            f"they could mean 'no' or 'unknown'. {hint}"
         )
     return labels
 

@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt
 
 from emovote.core.params import Settings
-from emovote.core.tables import HIGHEST_LABEL, Emotions, columns, in_track
+from emovote.core.tables import HIGHEST_LABEL, SPLITS_FOLDER, Emotions, columns, in_track
+from emovote.data.copies import copy_groups
 from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
 from emovote.data.own.splitting import read_own
 from emovote.data.source import SPLITS, DataSettings, TaskFile, list_files
@@ -17,6 +18,7 @@ from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import progress
 
 NO_FOLD = -1
+UNLABELLED = SPLITS_FOLDER / "unlabelled.parquet"  # there only if it has rows
 
 
 class SplitSettings(Settings):
@@ -34,11 +36,14 @@ class Splits:
     test_labels: pd.DataFrame
     emotions: Emotions
     dropped: pd.DataFrame  # language, what, count
+    unlabelled: pd.DataFrame  # texts that nobody has labelled, and that are not in dev or test
+    repeats: str  # what became of texts that a user's table has on several rows
 
 
 def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None = None) -> Splits:
+    repeats, whole = "", not settings.leak_rules
     if data and data.table:
-        rows, emotions = read_own(folder, data, settings.folds, settings.seed)
+        rows, emotions, repeats = read_own(folder, data, settings.folds, settings.seed, whole)
     else:
         rows, emotions = _read_files(folder)
         rows["group"] = [text_group(text, settings.seed) for text in rows["text"]]
@@ -50,20 +55,25 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     train, dev, test_labels = (table[rows["split"] == s].reset_index(drop=True) for s in SPLITS)
     dropped = {}
 
-    train, dropped["train cells where Track B overruled Track A"] = _merge_tracks(train, names)
+    train, overruled = _merge_tracks(train, names, keep_conflicts=whole)
+    dropped["train cells where Track B overruled Track A"] = overruled
+    no_labels = train[labels].isna().all(axis=1)
+    held_out = pd.concat([dev["text"], test_labels["text"]])
+    unlabelled = _apart_from(held_out, train[no_labels & (train["text"] != "")], rows["text"])
     # Groups span languages and tracks, since one model may train on them all.
+    test_groups, dev_groups = ([], []) if whole else (test_labels["group"], dev["group"])
     for what, unusable in {
         "train rows without text": train["text"] == "",
-        "train rows without labels": train[labels].isna().all(axis=1),
-        "train rows that are in a test split": train["group"].isin(test_labels["group"]),
-        "train rows that are in a dev split": train["group"].isin(dev["group"]),
+        "train rows without labels": no_labels,
+        "train rows that are in a test split": train["group"].isin(test_groups),
+        "train rows that are in a dev split": train["group"].isin(dev_groups),
     }.items():
         dropped[what] = train["language"][unusable[train.index]].value_counts()
         train = train[~unusable[train.index]]
     train = train.reset_index(drop=True)
 
     # Without its labels, such a row is still predicted but cannot choose anything.
-    in_test = dev["group"].isin(test_labels["group"])
+    in_test = dev["group"].isin(test_groups)
     dropped["dev labels of rows that are in a test split"] = dev["language"][in_test].value_counts()
     dev.loc[in_test, labels] = np.nan
     chooses = dev[labels].notna().any(axis=1)
@@ -75,7 +85,15 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
     counts = [(language, what, n) for what, by in dropped.items() for language, n in by.items()]
     summary = pd.DataFrame(sorted(counts), columns=["language", "what", "count"])
-    return Splits(train, dev, test, test_labels, emotions, summary)
+    return Splits(train, dev, test, test_labels, emotions, summary, unlabelled, repeats)
+
+
+def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
+    """The rows that are no near copy of a held-out text, whatever the layout and the leak rules."""
+    if not len(rows):
+        return rows
+    group = dict(zip(texts, copy_groups(texts, 0), strict=True))
+    return rows[~rows["text"].map(group).isin(held_out.map(group))].reset_index(drop=True)
 
 
 def _read_files(folder: Path) -> tuple[pd.DataFrame, Emotions]:
@@ -120,8 +138,13 @@ def _agreed_emotions(files: list[TaskFile], tables: list[pd.DataFrame]) -> list[
     ]
 
 
-def _merge_tracks(train: pd.DataFrame, emotions: list[str]) -> tuple[pd.DataFrame, pd.Series]:
-    """One row for a text that both tracks have. Also counts conflicting cells by language."""
+def _merge_tracks(
+    train: pd.DataFrame, emotions: list[str], keep_conflicts: bool
+) -> tuple[pd.DataFrame, pd.Series]:
+    """One row for a text that both tracks have. Also counts conflicting cells by language.
+
+    With `keep_conflicts`, a text on which they disagree stays two rows, each with its own labels.
+    """
     presence, intensity = columns("a", emotions), columns("b", emotions)
     # A text that a file repeats keeps every row: the nth in Track A meets the nth in Track B.
     repeat = train.groupby(["track", "language", "text"]).cumcount()
@@ -131,6 +154,11 @@ def _merge_tracks(train: pd.DataFrame, emotions: list[str]) -> tuple[pd.DataFram
 
     stated, implied = merged[presence].to_numpy(), np.minimum(merged[intensity].to_numpy(), 1)
     conflicts = pd.Series((np.abs(stated - implied) == 1).sum(axis=1), index=merged["language"])
+    if keep_conflicts and conflicts.any():
+        apart = conflicts.to_numpy()[twins.ngroup()] > 0
+        parts = [train[~apart], *(own for _, own in train[apart].groupby("track"))]
+        kept = [_merge_tracks(part, emotions, False)[0] for part in parts]
+        return pd.concat(kept, ignore_index=True), conflicts[:0]
     merged[presence] = np.where(np.isnan(implied), stated, implied)
     return merged[train.columns], conflicts[conflicts > 0].groupby(level=0).sum()
 

@@ -33,7 +33,8 @@ def read_task_csv(
         else:
             columns.append(column)
     labels.check_label_names(columns, name)
-    values = labels.read_labels(cells[columns], highest_label, table, emotions)
+    values = labels.read_labels(cells[columns], highest_label, table)
+    values = labels.settle_blanks(values, cells[columns] == "", table, emotions)
     return pd.concat([cells[["id", "text"]], values], axis=1).reset_index(drop=True)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from emovote.core import tables
 from emovote.core.params import Params
 from emovote.data.source import RAW, DataSettings
-from emovote.data.split import SplitSettings, make_splits
+from emovote.data.split import UNLABELLED, SplitSettings, make_splits
 from emovote.runtime.files import atomic_folder, write_csv, write_json
 
 
@@ -17,8 +17,13 @@ def main() -> None:
         for name, rows in {"train": splits.train, "dev": splits.dev, "test": splits.test}.items():
             tables.write_table(rows, folder / f"{name}.parquet")
             print(f"{len(rows):>9,} {name} rows")
+        if len(splits.unlabelled):
+            tables.write_table(splits.unlabelled, folder / UNLABELLED.name)
+            print(f"{len(splits.unlabelled):>9,} unlabelled rows")
         write_json(folder / tables.EMOTIONS.name, splits.emotions)
     tables.write_table(splits.test_labels, tables.TEST_LABELS)
     write_csv(Path("metrics/dropped.csv"), splits.dropped)
     for what, count in splits.dropped.groupby("what")["count"].sum().items():
         print(f"{count:>9,} dropped: {what}")
+    if splits.repeats:
+        print(splits.repeats)

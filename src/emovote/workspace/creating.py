@@ -17,7 +17,7 @@ from emovote.data.own.guess import Hints, guess_table
 from emovote.data.split import SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
-from emovote.workspace.own_data import OWN, describe
+from emovote.workspace.own_data import OWN, describe, refuse_table_options
 from emovote.workspace.template import TEMPLATE, copy_template, write_yaml
 from emovote.workspace.tools import dvc, git
 
@@ -46,6 +46,7 @@ def init_workspace(
         if not bundled:
             copy_data(data, origin, TEMPLATE / source.SOURCES / "semeval")
         if in_task_layout(origin):
+            refuse_table_options(hints.stated)
             chosen, present = _choose_task_data(origin, languages, tracks)
         else:
             chosen, present = _choose_table(origin, languages, tracks, hints, params)

@@ -2,17 +2,20 @@
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
+from ruamel.yaml import YAML
 
 from emovote.core import tables
-from emovote.core.params import Params
+from emovote.core.params import PARAMS, Params
 from emovote.data import source
 from emovote.data.own.copying import copy_data, in_task_layout
-from emovote.data.own.layout import TableSettings
-from emovote.data.split import Splits, SplitSettings, make_splits
+from emovote.data.own.layout import TableSettings, table_files
+from emovote.data.split import UNLABELLED, Splits, SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
+from emovote.workspace.template import write_yaml
 from emovote.workspace.tools import dvc
 
 OWN = source.SOURCES / "own"
@@ -32,6 +35,11 @@ def describe(table: TableSettings, splits: Splits) -> str:
         "Labels": f"the names in the column {table.label_names!r}"
         if table.label_names
         else f"one column each, {kind}",
+        "Codes": table.codes,
+        "Answers": table.answer and f"the column {table.answer!r} accepts or rejects them",
+        "Raters": table.rater and f"the column {table.rater!r}",
+        "Repeats": splits.repeats and f"{splits.repeats} See --repeats.",
+        "Encoding": table.encoding,
         "Tracks": ", ".join(splits.emotions),
         "Ignored": ", ".join(table.ignored),
     }
@@ -44,17 +52,27 @@ def describe(table: TableSettings, splits: Splits) -> str:
         index=["(rows)", *names],
     )
     dropped = splits.dropped.groupby("what")["count"].sum()
+    kept = f"{len(splits.unlabelled):,} unlabelled texts are kept, for {UNLABELLED}."
     return "\n".join(
         [
             *(f"{what:<10} {fact}" for what, fact in facts.items() if fact),
             f"\n{counts.to_string()}\n",
             *(f"Dropped {count:,} {what}." for what, count in dropped.items()),
+            *([kept] if len(splits.unlabelled) else []),
         ]
     )
 
 
-def update_data(given: str) -> None:
-    """The new copy has to read well before it replaces the old, which DVC's cache keeps."""
+def refuse_table_options(stated: Mapping[str, str]) -> None:
+    for key in stated:
+        raise EmovoteError(f"data in the task's layout has no data.table to set {key} in.")
+
+
+def update_data(given: str, stated: dict[str, str]) -> None:
+    """The new copy has to read well before it replaces the old, which DVC's cache keeps.
+
+    The `stated` keys of data.table are saved with it.
+    """
     params = Params()
     data = params.get("data", source.DataSettings)
     if data.source != OWN.name:
@@ -64,6 +82,13 @@ def update_data(given: str) -> None:
         copy_data(given, new, source.SOURCES / "semeval")
         if in_task_layout(new) == bool(data.table):
             raise EmovoteError(f"{given} is not laid out like this workspace's data.")
+        if data.table:
+            if data.table.encoding and "encoding" not in stated and _is_utf8(new):
+                print(f"The new data is UTF-8, so it is not read as {data.table.encoding}.")
+                stated = stated | {"encoding": ""}
+            data = data.model_copy(update={"table": data.table.model_copy(update=stated)})
+        else:
+            refuse_table_options(stated)
         if not (new / source.DOWNLOADS).exists():
             splits = make_splits(new, params.get("split", SplitSettings), data)
             if data.table:
@@ -72,4 +97,14 @@ def update_data(given: str) -> None:
             dvc(Path(), "add", str(OWN))  # it may have been edited in place
             shutil.move(OWN, Path(scratch, "old"))
         new.rename(OWN)
+    if stated:
+        written = YAML().load(PARAMS)  # ruamel keeps the comments
+        written["data"]["table"].update(stated)
+        write_yaml(written, PARAMS)
     dvc(Path(), "add", str(OWN))
+
+
+def _is_utf8(folder: Path) -> bool:
+    """Text in another encoding is next to never valid UTF-8, unless it is all ASCII."""
+    content = b"".join(path.read_bytes() for path in table_files(folder))
+    return not content.isascii() and content.decode(errors="replace").encode() == content

@@ -1,8 +1,7 @@
 """What `init` makes of a table's columns. It is only a first value for `data.table`."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -10,16 +9,21 @@ import pandas as pd
 from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import TEXT_NAMES, Table, column_name
-from emovote.data.own.layout import LANGUAGE_NAMES, SPLIT_WORDS, TableSettings, table_files
-from emovote.data.own.names import listed_names, single_names
+from emovote.data.own import guess_labels
+from emovote.data.own.layout import (
+    LANGUAGE_NAMES,
+    RATER_NAME,
+    SPLIT_NAMES,
+    SPLIT_WORDS,
+    TableSettings,
+    option,
+    table_files,
+)
+from emovote.data.own.reading import ANSWERS, as_answers
 from emovote.runtime.errors import EmovoteError
 
 ID_NAMES = ("id", "uid", "text_id", "text id")
-SPLIT_NAMES = ("split", "set", "partition")
-LABEL_NAMES = ("label_text", "label_name", "label", "labels", "emotion", "emotions")
-LOOSE_LABEL_NAMES = ("class", "category", "categories", "tag", "tags", "sentiment", "target")
-EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
-REMARKS = re.compile(r"remar|note|notiz|nota|[ck]omm?ent|bemerk|anmerk|observ")
+ANSWER_NAMES = ("answer", "accepted", "value", "present", "applies")
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,15 @@ class Hints:
     text: str = ""
     labels: tuple[str, ...] = ()
     sheet: str = ""
+    names: tuple[str, ...] = ()
+    stated: Mapping[str, str] = field(default_factory=dict)  # other keys of data.table
 
 
 def guess_table(folder: Path, hints: Hints) -> TableSettings:
     text_names = [column_name(hints.text)] if hints.text else TEXT_NAMES
+    encoding, codes = hints.stated.get("encoding", ""), hints.stated.get("codes", "")
     files = sorted(table_files(folder).items(), key=lambda file: file[1] != "train")
-    tables = [open_table(path, path.name, text_names, hints.sheet) for path, _ in files]
+    tables = [open_table(p, p.name, text_names, hints.sheet, encoding=encoding) for p, _ in files]
     parts = [labels.read_cells(table) for table in tables]
     table, cells = tables[0], pd.concat(parts)[parts[0].columns].fillna("")
     if not hints.text:
@@ -42,38 +49,48 @@ def guess_table(folder: Path, hints: Hints) -> TableSettings:
     chosen = [table.columns[table.find(name)] for name in hints.labels]
 
     text = table.columns[table.find(hints.text)] if hints.text else _text_column(cells, table)
-    free = [name for name in cells if name != text and name not in chosen]
+    free = [str(name) for name in cells if name != text and name not in chosen]
     roles = {
-        "id": _first(n for n in ID_NAMES if n in free and all(_are_ids(p.get(n)) for p in parts)),
+        "id": _first(n for n in ID_NAMES if n in free and all(_are_ids(p, n, text) for p in parts)),
         "language": _first(name for name in LANGUAGE_NAMES if name in free),
         "split": _first(name for name in SPLIT_NAMES if name in free and _are_splits(cells[name])),
+        "rater": _first(name for name in free if RATER_NAME.fullmatch(name)),
+        "answer": "answer" if "answer" in free and _are_verdicts(cells["answer"]) else "",
     }
-    others = [str(name) for name in free if name not in (*roles.values(), *ID_NAMES)]
-    chosen = chosen or _label_columns(cells[others], table)
+    for role in roles.keys() & hints.stated.keys():
+        roles[role] = hints.stated[role] and table.columns[table.find(hints.stated[role])]
+    others = [name for name in free if name not in (*roles.values(), *ID_NAMES)]
+    chosen = chosen or guess_labels.label_columns(labels.decoded(cells[others], codes), table)
 
     label_names, names, highest = "", chosen, 1.0
-    if len(chosen) == 1 and _holds_names(cells[chosen[0]]):
+    label_cells = labels.decoded(cells[chosen], codes)
+    if len(chosen) == 1 and guess_labels.holds_names(label_cells[chosen[0]]):
         (label_names,) = chosen
-        named = [
-            (p[label_names], t) for p, t in zip(parts, tables, strict=True) if label_names in p
+        found = [
+            guess_labels.all_names(part[label_names], own)
+            for part, own in zip(parts, tables, strict=True)
+            if label_names in part
         ]
-        names = single_names(set().union(*(_all_names(*own) for own in named)))
+        names = [*map(column_name, hints.names)]
+        names = names or guess_labels.single_names(set().union(*found), table)
+        if not roles["answer"] and "answer" not in hints.stated:
+            _require_no_answers(cells[others], label_names, table)
     else:
-        highest = max(labels.as_numbers(cells[name]).fillna(0).max() for name in chosen)
+        if hints.stated.get("blanks") != "zero":
+            guess_labels.require_a_no(label_cells, table)
+        highest = max(labels.as_numbers(label_cells[name]).fillna(0).max() for name in chosen)
     if not names:
         raise EmovoteError(f"{table.name}: the column {label_names} names no label.")
     labels.check_label_names(names, table.name)
-    return TableSettings(
-        text=text,
-        **roles,  # type: ignore[arg-type]
-        label_names=label_names,
-        labels=names,
-        intensities=bool(highest > 1),
-        ignored=[
-            str(n) for n in free if n not in (*roles.values(), *chosen) and "${" not in str(n)
-        ],
-        sheet=hints.sheet,
-    )
+    guessed = {
+        "text": text,
+        "label_names": label_names,
+        "labels": names,
+        "intensities": bool(highest > 1),
+        "ignored": [n for n in free if n not in (*roles.values(), *chosen) and "${" not in n],
+        "sheet": hints.sheet,
+    }
+    return TableSettings.model_validate({**guessed, **hints.stated, **roles})
 
 
 def _first(names: Iterable[str]) -> str:
@@ -102,70 +119,30 @@ def _require_header(cells: pd.DataFrame, table: Table) -> None:
         )
 
 
-def _are_ids(cells: pd.Series | None) -> bool:
-    return cells is not None and cells.is_unique and bool((cells != "").all())
+def _are_ids(cells: pd.DataFrame, name: str, text: str) -> bool:
+    if not {name, text} <= set(cells):
+        return False
+    ids = cells.drop_duplicates([name, text])[name]
+    return ids.is_unique and bool((ids != "").all())
 
 
 def _are_splits(cells: pd.Series) -> bool:
     return bool(cells.str.lower().isin(SPLIT_WORDS).mean() > 0.5)
 
 
-def _label_columns(cells: pd.DataFrame, table: Table) -> list[str]:
-    numeric = [str(name) for name in cells if _holds_levels(cells[name])]
-    for name in [name for name in LABEL_NAMES if name in cells and _holds_names(cells[name])]:
-        listed = _all_names(cells[name], table, numeric)
-        if len(listed & set(numeric)) * 2 < len(listed):  # or it only repeats the other columns
-            return [name]
-    few = [str(name) for name in cells if 2 <= cells[name].nunique() <= len(cells) / 2]
-    loose = [name for name in few if name in LOOSE_LABEL_NAMES and _holds_names(cells[name])]
-    # One column of 0 and 1 beside a column of words may be a flag, such as is_retweet.
-    words = [
-        n for n in few if n not in numeric and (cells[n] != "").all() and _holds_names(cells[n])
-    ]
-    rivals = set(loose if len(numeric) > 1 else [*loose, *words]) - set(numeric)
-    if numeric and (not rivals or set(numeric) & {*EMOTIONS, *LABEL_NAMES}):
-        _require_one_scale(cells[numeric], table)
-        # In a sheet that only ticks the positives, an empty column is a label with none.
-        ticks = not any((labels.as_numbers(cells[name]) == 0).any() for name in numeric)
-        empty = [n for n in cells if not REMARKS.search(str(n)) and (cells[n] == "").all()]
-        return [str(name) for name in cells if name in numeric or (ticks and name in empty)]
-    if not numeric and len(loose or few) == 1:
-        return loose or few
-    raise EmovoteError(
-        f"{table.name}: it is not clear which columns hold the labels. Name them with --labels. "
-        f"It has {', '.join(filter(None, table.columns))}."
-    )
+def _are_verdicts(cells: pd.Series) -> bool:
+    words = set(cells.str.lower()) - {""}
+    return words <= set(ANSWERS) and any(ANSWERS[word] for word in words)
 
 
-def _require_one_scale(cells: pd.DataFrame, table: Table) -> None:
-    """A lone column above 1 is likelier a slip, a total or a count than an intensity."""
-    values = cells.apply(labels.as_numbers)
-    above = values.columns[(values > 1).any()]
-    if len(above) == 1 and (values > 0).any().sum() > 2:
-        place = int((values[above[0]] > 1).argmax())
-        raise EmovoteError(
-            f"{table.where(cells.index[place], above[0])}: {cells[above[0]].iloc[place]!r} is not "
-            "0 or 1, as the other labels are. Mend it, or name the label columns with --labels."
-        )
-
-
-def _all_names(cells: pd.Series, table: Table, known: Iterable[str] = ()) -> set[str]:
-    return {name for own in listed_names(cells, table, set(known)).values() for name in own or ()}
-
-
-def _holds_levels(cells: pd.Series) -> bool:
-    """Mostly 0 to 3, with a no or a blank among them, which a rating or a constant lacks."""
-    blank, values = labels.is_blank(cells), labels.as_numbers(cells)
-    mostly = values.isin(range(4)).sum() * 2 > (~blank).sum()
-    return bool(mostly and (blank.any() or (values == 0).any())) and not _holds_names(cells)
-
-
-def _holds_names(cells: pd.Series) -> bool:
-    """Words; or, under a name such as "label" or "class_id", the numbers of classes."""
-    values = labels.as_numbers(cells)
-    if values.notna().sum() * 2 < (~labels.is_blank(cells)).sum():
-        return True
-    if {"m", "f"} <= set(cells.str.lower()):  # here F is not for false
-        return True
-    named = re.sub(r"[ _]id$", "", str(cells.name)) in (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
-    return named and not values.dropna().isin([0, 1]).all()
+def _require_no_answers(cells: pd.DataFrame, label_names: str, table: Table) -> None:
+    """A yes or no beside a label's name may say whether that label applies."""
+    for name in cells.columns.drop(label_names, errors="ignore"):
+        if _are_verdicts(cells[name]) or (
+            name in ANSWER_NAMES
+            and set(labels.as_numbers(as_answers(cells[name])).dropna()) == {0, 1}
+        ):
+            raise EmovoteError(
+                f"{table.name}: the column {name} may say whether each row's {label_names} "
+                f"applies. Give {option('answer', name)} if so, or --answer-column '' if not."
+            )

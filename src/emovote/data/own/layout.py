@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,11 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 LANGUAGE_NAMES = ("language", "lang", "locale")
+SPLIT_NAMES = ("split", "set", "partition")
+RATER_NAME = re.compile(
+    r"_?(annotator|rater|coder|worker|labell?er|judge|(annotated|completed|labell?ed).by)"
+    r"[ _-]?(id|name|email)?|_session_id"
+)
 NO_LANGUAGE = "und"  # ISO 639's code for undetermined
 
 
@@ -25,11 +30,18 @@ class TableSettings(Settings):
     id: str = ""
     language: str = ""
     split: str = ""
+    rater: str = ""
+    answer: str = ""
     label_names: str = ""
     labels: list[str] = Field(min_length=1)
     intensities: bool = False
     ignored: list[str] = Field(default_factory=list)
+    codes: str = ""
+    blanks: Literal["", "zero", "unknown"] = ""
+    empty_rows: Literal["", "neutral", "unfinished", "unlabelled"] = ""
+    repeats: Literal["auto", "majority", "union", "keep"] = "auto"
     sheet: str = ""
+    encoding: str = ""
     default_language: str = Field(default=NO_LANGUAGE, pattern=r"^\w[\w-]*$")
     dev_share: float = Field(default=0.15, gt=0, lt=1)
     test_share: float = Field(default=0.15, gt=0, lt=1)
@@ -39,6 +51,12 @@ class TableSettings(Settings):
         if self.dev_share + self.test_share >= 1:
             raise ValueError("dev_share and test_share should add up to less than 1")
         return self
+
+
+def option(key: str, value: str) -> str:
+    """How a user sets a key of `data.table`, for a question to name."""
+    column = "-column" if key in ("split", "rater", "answer") else ""
+    return f"--{key.replace('_', '-')}{column} {value} (data.table.{key})"
 
 
 def language_code(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A column that names each row's labels: `joy`, `joy, anger`, `['joy']` or `[0 10]`."""
+"""A column that names each row's labels: `joy, anger`, `joy anger`, `['joy']` or `[0 10]`."""
 
 import ast
 import re
@@ -9,6 +9,7 @@ import pandas as pd
 
 from emovote.data.formats.table import Table, column_name
 from emovote.data.labels import BLANK_WORDS
+from emovote.data.own.layout import option
 from emovote.runtime.errors import EmovoteError
 
 NO_LABEL = ("", "none", "-")
@@ -19,6 +20,8 @@ SEPARATORS = ",;|、،؛፣"  # with those of Chinese, Arabic and Ethiopic
 REMARK = r"(?<=[\w ])\([^()]*\)"  # its commas separate nothing
 JOINERS = r" ?[/+&] ?|(?:^| )and "  # which one name may hold too, as in anger/annoyance
 FULL_STOP = r"(?<=[^\d.!])[.!。।።]+$"  # not a number's point
+WRAPPED_LIST = r"""\[?\{\s*["']\w+["']\s*:\s*(\[[^\[\]{}]*\])\s*\}\]?"""  # {"choices": ["joy"]}
+LONGEST_NAME = 6  # in words, among names that spaces join
 
 NamesByCell = dict[str, set[str] | None]
 
@@ -29,21 +32,17 @@ def listed_names(cells: pd.Series, table: Table, labels: Set[str]) -> NamesByCel
     filled = [cell for cell in found if cell.lower().rstrip(".") not in BLANK_WORDS]
     decimals = all(re.fullmatch(r"-?\d+[.,]0", cell) for cell in filled)
     for cell in filled:
-        names = [cell[:-2]] if decimals else _names_in(cell)
+        listed = wrapped[1] if (wrapped := re.fullmatch(WRAPPED_LIST, cell)) else cell
+        names = [cell[:-2]] if decimals else _names_in(listed)
         flags = set(names) <= {"0", "1", "0.0", "1.0", "0.", "1."} and len(set(names)) < len(names)
-        if flags or re.match(r"\[?\{.*:", cell):
+        if flags or re.match(r"\[?\{.*:", listed):
             raise EmovoteError(
                 f"{table.where((cells == cell).idxmax(), str(cells.name))}: {cell[:80]!r} is no "
                 "list of label names. Give the names, or one column for each label."
             )
-        apart = ([name] if name in labels else _parts(name, labels) for name in names)
+        apart = ([name] if name in labels else name_parts(name, labels) for name in names)
         found[cell] = set().union(*apart).difference(NO_LABEL)
     return found
-
-
-def single_names(names: set[str]) -> list[str]:
-    """Without those that only join others, as `joy/fear` does beside `joy` and `fear`."""
-    return sorted(name for name in names if _parts(name, names) == [name])
 
 
 def require_clear_blanks(cells: pd.Series, in_cell: NamesByCell, table: Table) -> None:
@@ -58,13 +57,25 @@ def require_clear_blanks(cells: pd.Series, in_cell: NamesByCell, table: Table) -
         for number in cells.index[blank & (~blank)[::-1].cummax()[::-1]][:1]:
             raise EmovoteError(
                 f"{table.where(number, str(cells.name))}: a blank could mean 'no label' or "
-                "'unknown'. Write none for the one, or NA for the other."
+                f"'unknown'. Give {option('empty_rows', 'neutral')} for the one, or unlabelled "
+                "for the other."
             )
 
 
-def _parts(name: str, labels: Set[str]) -> list[str]:
+def name_parts(name: str, labels: Set[str]) -> list[str]:
+    """The other labels that a name joins; or itself, if any part of it is not a label."""
     parts = [part for part in re.split(JOINERS, name) if part]
-    return parts if parts and set(parts) <= labels else [name]
+    if parts != [name] and parts and set(parts) <= labels:
+        return parts
+    words, parts = name.split(), []
+    while words:
+        starts = (" ".join(words[:count]) for count in range(LONGEST_NAME, 0, -1))
+        part = next((start for start in starts if start in labels and start != name), "")
+        if not part:
+            return [name]
+        parts.append(part)
+        del words[: part.count(" ") + 1]
+    return parts or [name]
 
 
 def _names_in(cell: str) -> list[str]:

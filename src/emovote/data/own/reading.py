@@ -8,22 +8,38 @@ import pandas as pd
 from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import Table, column_name
-from emovote.data.own.layout import SPLIT_WORDS, TableSettings, language_code, table_files
-from emovote.data.own.names import NamesByCell, listed_names, require_clear_blanks
+from emovote.data.own.empty_rows import are_empty, settle_empty_rows
+from emovote.data.own.layout import (
+    RATER_NAME,
+    SPLIT_NAMES,
+    SPLIT_WORDS,
+    TableSettings,
+    language_code,
+    option,
+    table_files,
+)
+from emovote.data.own.names import listed_names, require_clear_blanks
 from emovote.runtime.errors import EmovoteError
 
-CORRECTION = " Mend the cell, or correct --labels (data.table in params.yaml)."
+CORRECTION = " Mend the cell, or correct --labels or --codes (data.table in params.yaml)."
+# To a suggested label. One that was passed over has none.
+ANSWERS = {
+    **dict.fromkeys(["accept", "accepted"], "yes"),
+    **dict.fromkeys(["reject", "rejected"], "no"),
+    **dict.fromkeys(["ignore", "ignored", "skip", "skipped"], ""),
+}
 
 
 def read_table(folder: Path, settings: TableSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Row for row: id, language, text and split, which may be empty; and one column per label."""
+    """Row for row: id, language, text, split and rater, any of them empty; and the labels."""
     files = table_files(folder)
     if not files:
         raise EmovoteError(f"data.table is set, but {folder} holds no table.")
     labels.check_label_names(settings.labels, "data.table")
+    text_names = [column_name(settings.text)]
     parts = [
         _read_file(
-            open_table(path, path.name, [column_name(settings.text)], settings.sheet),
+            open_table(path, path.name, text_names, settings.sheet, encoding=settings.encoding),
             split,
             settings,
         )
@@ -43,34 +59,45 @@ def _read_file(
 
     rows = pd.DataFrame({"id": column(settings.id), "text": column(settings.text)})
     labels.check_texts(rows["text"], table)
-    if settings.id:
-        labels.check_ids(rows["id"], table)
+    if settings.id:  # a text's several rows may share theirs
+        labels.check_ids(rows.drop_duplicates()["id"], table)
     written = column(settings.language).where(lambda cells: ~labels.is_blank(cells), "")
     codes = {name: language_code(name) or settings.default_language for name in written.unique()}
     rows["language"] = written.map(codes)
     rows["split"] = split or _splits(column(settings.split), table)
+    settled = split in ("dev", "test") and column_name(settings.rater) not in cells
+    rows["rater"] = "" if settled else column(settings.rater)
 
     names = list(dict.fromkeys(map(column_name, settings.labels)))
     needed = [column_name(settings.label_names)] if settings.label_names else names
     if split == "test" and not set(needed) & set(cells):
         print(f"{table.name} has no {', '.join(needed)}, so it is predicted but not scored.")
         return rows, pd.DataFrame(np.nan, index=cells.index, columns=names, dtype=np.float32)
-    # In a table that holds all splits, test may have been left empty.
-    test = rows["split"] == "test"
-    unlabelled = test & (cells[test].filter(needed) == "").all(axis=None)
-    if settings.label_names:
-        named, known = column(settings.label_names), {*names, *map(column_name, settings.ignored)}
-        in_cell = listed_names(named, table, known)
-        require_clear_blanks(named[~unlabelled], in_cell, table)
-        return rows, _from_names(named, in_cell, names, known, table)
-
-    meant = [settings.text, settings.id, settings.language, settings.split, *settings.ignored]
-    for name in cells.columns.difference([*names, *map(column_name, meant)]):
-        print(f"Ignoring the column {name!r} of {table.name}: it is not in data.table.labels.")
-    label_cells = pd.DataFrame({name: column(name) for name in names})
-    highest = 3 if settings.intensities else 1
-    values = labels.read_labels(label_cells[~unlabelled], highest, table, names, CORRECTION)
+    _name_new_columns(cells, needed, settings, table)
+    label_cells = pd.DataFrame({name: column(name) for name in needed})
+    empty, test = are_empty(label_cells), rows["split"] == "test"
+    if empty[test].all():  # test may have been left empty
+        label_cells, empty = label_cells[~test], empty[~test]
+    if not settings.label_names:
+        values = _from_columns(label_cells, settings, table)
+    else:
+        values = _from_names(label_cells[needed[0]], names, settings, table)
+    if settings.answer:
+        values = _answered(values, label_cells, column(settings.answer)[empty.index], table)
+    else:
+        values = settle_empty_rows(values, empty, rows["text"][empty.index], settings, table)
     return rows, values.reindex(cells.index).astype("float32")
+
+
+def _name_new_columns(
+    cells: pd.DataFrame, needed: list[str], settings: TableSettings, table: Table
+) -> None:
+    roles = [settings.text, settings.id, settings.language, settings.split, settings.rater]
+    meant = [*roles, settings.answer, *needed, *settings.ignored]
+    for name in cells.columns.difference([*map(column_name, meant)]):
+        role = "split" if name in SPLIT_NAMES else "rater" if RATER_NAME.fullmatch(name) else ""
+        advice = f" To use it, give {option(role, name)}." if role else ""
+        print(f"Ignoring the column {name!r} of {table.name}: it is not in data.table.{advice}")
 
 
 def _splits(cells: pd.Series, table: Table) -> pd.Series:
@@ -81,9 +108,22 @@ def _splits(cells: pd.Series, table: Table) -> pd.Series:
     return splits
 
 
+def _from_columns(cells: pd.DataFrame, settings: TableSettings, table: Table) -> pd.DataFrame:
+    highest = 3 if settings.intensities else 1
+    values = labels.read_labels(labels.decoded(cells, settings.codes), highest, table, CORRECTION)
+    if settings.blanks:
+        return values.mask(cells == "", 0) if settings.blanks == "zero" else values
+    hint = f"Give {option('blanks', 'zero')} for the one, or unknown for the other."
+    return labels.settle_blanks(values, cells == "", table, list(cells.columns), hint)
+
+
 def _from_names(
-    cells: pd.Series, in_cell: NamesByCell, names: list[str], known: set[str], table: Table
+    cells: pd.Series, names: list[str], settings: TableSettings, table: Table
 ) -> pd.DataFrame:
+    known = {*names, *map(column_name, settings.ignored)}
+    in_cell = listed_names(cells, table, known)
+    if not (settings.empty_rows or settings.answer):
+        require_clear_blanks(cells, in_cell, table)
     position, distinct = cells.factorize()
     values = np.full((len(distinct), len(names)), np.nan, dtype=np.float32)
     for row, cell in enumerate(distinct):
@@ -92,7 +132,24 @@ def _from_names(
         for name in sorted(listed - known):
             raise EmovoteError(
                 f"{table.where((cells == cell).idxmax(), str(cells.name))}: {name[:80]!r} is a new "
-                "label. Mend it, or add it to data.table.labels or data.table.ignored."
+                "label. Mend it, or add it to --names (data.table.labels) or data.table.ignored."
             )
         values[row] = [name in listed for name in names]
     return pd.DataFrame(values[position], index=cells.index, columns=names)
+
+
+def as_answers(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().replace(ANSWERS)
+
+
+def _answered(
+    values: pd.DataFrame, cells: pd.DataFrame, answers: pd.Series, table: Table
+) -> pd.DataFrame:
+    """A suggested label takes its answer, and says nothing of the other labels.
+
+    A list, or a column for each label, is a choice among them all: it stands only if accepted.
+    """
+    answer = labels.read_labels(as_answers(answers).to_frame(), 1, table).iloc[:, 0]
+    is_choice = cells.iloc[:, 0].str.startswith(("[", "{")) | (cells.shape[1] > 1)
+    suggested = values.where(values > 0).mul(answer, axis=0)
+    return suggested.mask(is_choice, values.where(answer == 1), axis=0)

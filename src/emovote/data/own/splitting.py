@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from emovote.core.tables import Emotions, columns
+from emovote.data.copies import copy_groups
 from emovote.data.folds import DEV_PARTS, text_group
 from emovote.data.own.reading import read_table
+from emovote.data.own.repeats import merge_repeats
 from emovote.data.source import DataSettings, require_languages
 from emovote.runtime.errors import EmovoteError
 
@@ -15,19 +17,22 @@ SHARES = 10**6
 
 
 def read_own(
-    folder: Path, data: DataSettings, folds: int, seed: int
-) -> tuple[pd.DataFrame, Emotions]:
+    folder: Path, data: DataSettings, folds: int, seed: int, keep_given: bool
+) -> tuple[pd.DataFrame, Emotions, str]:
+    """Also says what became of repeated texts. With `keep_given`, a given split keeps them all."""
     assert data.table
     rows, values = read_table(folder, data.table)
     require_languages(data.languages, rows["language"].unique(), "data.languages")
     kept = rows["language"].isin(data.languages or rows["language"].unique())
-    rows, values = rows[kept].copy(), values[kept]
-    rows["group"] = [text_group(text, seed) for text in rows["text"]]
+    rows, values = rows[kept], values[kept]
+    whole = (rows["split"] != "") & keep_given
+    rows, values, repeats = merge_repeats(rows, values, data.table, whole)
+    rows = rows.assign(group=copy_groups(rows["text"], seed))
     usable = (rows["text"] != "") & values.notna().any(axis=1)
     rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
     rows["language"] = _merge_small_languages(rows, usable, folds)
     if not data.table.id:  # not its place in the file, which a new row above it would change
-        rows["id"] = rows["group"].map("{:016x}".format)
+        rows["id"] = [f"{text_group(text, seed):016x}" for text in rows["text"]]
     repeat = rows.groupby(["split", "id"]).cumcount()
     rows["id"] = rows["id"].where(repeat == 0, rows["id"] + "#" + repeat.astype(str))
 
@@ -40,14 +45,15 @@ def read_own(
         cells = values.clip(upper=1) if track == "a" else values
         named = cells.set_axis(columns(track, list(values.columns)), axis=1)
         tracks.append(pd.concat([rows.assign(track=track), named], axis=1))
-    return pd.concat(tracks, ignore_index=True), dict.fromkeys(sorted(set(data.tracks)), own)
+    emotions: Emotions = dict.fromkeys(sorted(set(data.tracks)), own)
+    return pd.concat(tracks, ignore_index=True), emotions, repeats
 
 
 def _fill_splits(rows: pd.DataFrame, usable: pd.Series, dev: float, test: float) -> pd.Series:
     """By the text's own hash, so a row keeps its split as the table grows.
 
     Only splits that the user has not given are made. A row without labels or text goes to train,
-    which drops and counts it.
+    which sets it aside and counts it.
     """
     given = set(rows["split"])
     place = rows["group"] % SHARES / SHARES
