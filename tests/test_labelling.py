@@ -288,3 +288,18 @@ def test_macros_are_left_out_of_an_xlsx():
         content = b"".join(name.encode() + book.read(name) for name in book.namelist())
     assert not re.search(rb"vbaProject\.bin|macroEnabled", content)
     assert pd.read_excel("out.xlsx", engine="openpyxl")[LABELS].to_numpy().tolist() == WANTED
+
+
+def test_another_kind_of_workbook_gives_its_values_and_says_so(capsys):
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    day = '<table:table-cell office:value-type="date" office:date-value="2024-02-01"/>'
+    rows = [text.format("text") + text.format("day"), text.format("glad") + day]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile("in.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="A">{table}</table:table>')
+    predict("in.ods", "-o", "out.xlsx")
+    assert "Only its values are read" in capsys.readouterr().err
+    cells = list(openpyxl.load_workbook("out.xlsx").active.values)[1]
+    assert cells[:2] == ("glad", datetime.datetime(2024, 2, 1))
