@@ -4,15 +4,17 @@ import argparse
 import pkgutil
 from importlib import import_module
 
-from emovote import commands
+from emovote import __version__, commands
 from emovote.runtime.errors import plain_errors
+from emovote.workspace.finding import mention_other_version
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="emovote", description="Detect the emotions that people perceive in text."
     )
-    choices = parser.add_subparsers(metavar="COMMAND", required=True)
+    parser.add_argument("--version", action="version", version=f"emovote {__version__}")
+    choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"emovote.commands.{name}")
         about = command.__doc__
@@ -23,4 +25,5 @@ def main(arguments: list[str] | None = None) -> None:
 
     options = parser.parse_args(arguments)
     with plain_errors():
+        mention_other_version(options.command)
         options.run(options)

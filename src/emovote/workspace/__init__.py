@@ -1,1 +1,1 @@
-"""Make a workspace, and bring newer data or code into it."""
+"""Workspaces: making one, replacing its data, and upgrading it."""
