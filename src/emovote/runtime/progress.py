@@ -4,8 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _quiet = ContextVar("quiet", default=False)
 
@@ -25,7 +27,9 @@ def note(message: str) -> None:
         print(message, file=sys.stderr)
 
 
-def progress(description: str, total: int, unit: str, shown: bool = True) -> tqdm:
+def progress(description: str, total: int, unit: str, shown: bool = True) -> "tqdm":
+    from tqdm import tqdm  # here, since many stages show no bar
+
     return tqdm(
         desc=description,
         total=total,
