@@ -10,11 +10,14 @@ import pickle
 import sys
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from emovote.runtime.errors import EmovoteError
+from emovote.runtime.collector import quick_start_and_exit
+from emovote.runtime.errors import EmovoteError, missing_packages_explained
 from emovote.runtime.progress import progress
 
 # Those that say where things are. A worker keeps its own devices and threads.
@@ -57,10 +60,8 @@ def spread(
 
 
 def _connect() -> Any:
-    try:
+    with missing_packages_explained():
         from distributed import Client
-    except ImportError:
-        raise EmovoteError("EMOVOTE_SCHEDULER needs Dask: pip install distributed") from None
     try:
         return Client(scheduler(), timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
@@ -88,7 +89,7 @@ def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
     here = str(Path.cwd())
 
     # Defined here, it travels whole, so that neither scheduler nor worker imports any emovote.
-    def launch(job: str) -> str:
+    def launch(job: str, key: str) -> str:
         import os
         import subprocess
         import sys
@@ -98,13 +99,14 @@ def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
 
         if not Path(job).exists():
             return f"a worker cannot see {job}. Workers need the same file system."
-        task = distributed.get_worker().state.tasks[distributed.worker.thread_state.key]
+        own_client, worker = distributed.get_client(), distributed.get_worker().address
         command = [sys.executable, "-P", "-m", "emovote.runtime.cluster", job]
         # It ends itself when its input closes: if the run is called off, or this worker dies.
         with subprocess.Popen(command, cwd=here, env=os.environ | variables, stdin=-1) as process:
-            while task.state != "cancelled":
+            # The scheduler drops a task that is cancelled, or whose client has died.
+            while key in own_client.processing([worker]).get(worker, ()):
                 try:
-                    code = process.wait(0.2)
+                    code = process.wait(0.5)
                 except subprocess.TimeoutExpired:
                     continue
                 error = Path(f"{job}.error")
@@ -114,7 +116,12 @@ def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
                 )
         return "the run was called off."
 
-    futures = client.map(launch, list(map(str, jobs)), resources=resources, pure=False)
+    keys = {f"emovote-{uuid.uuid4().hex}": str(job) for job in jobs}
+    # In a partial, since Dask would read an argument that equals a key as that task's result.
+    futures = [
+        client.submit(partial(launch, job, key), key=key, resources=resources)
+        for key, job in keys.items()
+    ]
     try:
         with progress("On the cluster", len(jobs), "tasks") as bar:
             for future in as_completed(futures):
@@ -135,8 +142,10 @@ def _run_job(job: Path) -> None:
     threading.Thread(target=end_with_the_worker, daemon=True).start()
     os.environ.pop("EMOVOTE_SCHEDULER", None)
     try:
-        work, items = pickle.loads(job.read_bytes())  # which this run wrote itself
-        job.with_suffix(".result").write_bytes(pickle.dumps(work(items)))
+        with missing_packages_explained():
+            with quick_start_and_exit():
+                work, items = pickle.loads(job.read_bytes())  # which this run wrote itself
+            job.with_suffix(".result").write_bytes(pickle.dumps(work(items)))
     except (EmovoteError, OSError) as error:
         job.with_suffix(".error").write_text(str(error), "utf-8")
         sys.exit(1)
