@@ -45,8 +45,9 @@ bench: install
 install: $(VENV)/installed
 
 $(VENV)/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emovote needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "emovote needs Python 3.11 to 3.14. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python scripts/cpu_torch.py
 	$(VENV)/bin/pip install --requirement requirements.txt
 	$(VENV)/bin/pip install --quiet --no-deps --editable .
 	@touch $@

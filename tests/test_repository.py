@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from itertools import chain
 from typing import get_args
 
 import pytest
@@ -89,9 +90,10 @@ def test_requirements_pin_every_dependency():
     lines = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
     project = PROJECT["project"]
-    for wanted in map(
-        Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]
-    ):
+    extras = [project["optional-dependencies"][name] for name in ("torch", "train", "dask", "dev")]
+    for wanted in map(Requirement, chain(project["dependencies"], *extras)):
+        if wanted.name == "emovote":  # one extra includes another
+            continue
         own = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(wanted.name)]
         assert own, wanted
         assert all(str(pin.specifier).removeprefix("==") in wanted.specifier for pin in own)

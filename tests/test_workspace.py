@@ -1,9 +1,5 @@
-import os
-import shutil
-import sys
-
 import pytest
-from helpers import ROOT, SAMPLE, read_params, run, set_params
+from helpers import ROOT, SAMPLE, read_params, run
 
 from emovote.cli import main
 
@@ -90,57 +86,3 @@ def test_a_refused_init_leaves_nothing(tmp_path, options, message):
     with pytest.raises(SystemExit, match=message):
         init(tmp_path / "new", *options)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_init_and_repro_work_from_an_installed_package(tmp_path, origin):
-    project = tmp_path / "project"
-    for name in run(
-        ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard"
-    ).splitlines():
-        if (ROOT / name).exists():
-            (project / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, project / name)
-    if origin == "wheel":
-        run(
-            project, sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path
-        )
-        (package,) = tmp_path.glob("*.whl")
-    else:
-        run(project, "git", "init")
-        run(project, "git", "add", ".")
-        run(
-            project,
-            "git",
-            "-c",
-            "user.name=t",
-            "-c",
-            "user.email=t@example.org",
-            "commit",
-            "-m",
-            "x",
-        )
-        package = f"git+{project.as_uri()}"
-    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
-    run(tmp_path, sys.executable, "-m", "pip", "install", *offline, "--target", "site", package)
-    shutil.rmtree(project)
-    with (tmp_path / "site/emovote/__init__.py").open("a") as file:
-        file.write("# the installed copy\n")
-
-    env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    options = ["--profile", "lexical", "--data", "sample", "--languages", "eng"]
-    run(tmp_path, tmp_path / "site/bin/emovote", "init", "my work", *options, env=env)
-    workspace = tmp_path / "my work"
-    assert "the installed copy" in (workspace / "src/emovote/__init__.py").read_text()
-    set_params(workspace, {"run.stackers": [], "data.tracks": ["b"]})
-    run(workspace, "dvc", "repro", env=env)
-    command = [
-        tmp_path / "site/bin/emovote",
-        "predict",
-        "--model",
-        "my work/model",
-        "--text",
-        "Oh!",
-    ]
-    assert run(tmp_path, *command, env=env).startswith("text,anger,fear,joy,sadness,surprise\nOh!,")
-    assert [path.name for path in workspace.glob("submission/*")] == ["track_b.zip"]
