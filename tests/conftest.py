@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from chat_server import ChatServer
+from filelock import FileLock
 from helpers import SAMPLE, make_tiny_model, read_params
 from hypothesis import settings
+from workspaces import make_workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -17,6 +19,8 @@ settings.load_profile("seeded")
 FOREIGN = ("EMOVOTE_", "GIT_", "DVC_", "OPENAI_", "DEEPSEEK_")
 for name in [name for name in os.environ if name.startswith(FOREIGN)]:
     del os.environ[name]
+# Else each stage compiles its code anew. Users have __pycache__, and DVC must ignore it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -28,7 +32,7 @@ os.environ |= {
 
 
 # Those that run DVC or Dask. Started first, they leave the quick files to even out the workers.
-SLOW = ("pipeline", "experiments", "prompted", "workspace", "predict", "checkpoints", "cluster")
+SLOW = ("pipeline", "experiments", "prompted", "install", "predict", "checkpoints", "cluster")
 
 
 def pytest_collection_modifyitems(items):
@@ -123,7 +127,21 @@ def server():
         yield running
 
 
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The sample, run through with one member and one stacker. A module may define its own."""
+    base = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the first worker to ask makes it for all
+        base = base.parent
+    with FileLock(base / "finished.lock"):
+        if not (base / "finished").exists():
+            small = {"run.stackers": ["polynomial"], "profiles.lexical.stackers": []}
+            draft = make_workspace(tmp_path_factory.mktemp("draft") / "finished", small)
+            draft.rename(base / "finished")
+    return base / "finished"
+
+
 @pytest.fixture
 def workspace(finished, tmp_path):
-    """A copy of the test module's `finished` workspace."""
+    """A copy of the `finished` workspace, to change."""
     return shutil.copytree(finished, tmp_path / "workspace")

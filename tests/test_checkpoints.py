@@ -4,16 +4,17 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, fit, read_params, run, set_params
-from workspaces import repro
+from workspaces import append, repro, trim_params
 
 from emovote.members.training.loop import Checkpoint
-from emovote.runtime import checkpoints
 from emovote.runtime.checkpoints import checkpoint_folder, remove_finished
 
 
@@ -63,8 +64,12 @@ def test_a_folder_is_reused_only_for_the_same_inputs_and_code(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     first = abandon([b"data", b"settings"])
     assert abandon([b"data", b"settings"]) == first != abandon([b"data", b"other"])
-    (tmp_path / "edited.py").write_text("# other code")
-    monkeypatch.setattr(checkpoints, "__file__", str(tmp_path / "edited.py"))
+    edited = tmp_path / "edited.py"
+    edited.write_text("# other code")
+    for name in [name for name in sys.modules if name.startswith("emovote.runtime")]:
+        monkeypatch.setattr(sys.modules[name], "__file__", str(edited))
+    assert abandon([b"data", b"settings"]) == first
+    monkeypatch.setattr(sys.modules[Checkpoint.__module__], "__file__", str(edited))
     assert abandon([b"data", b"settings"]) != first
 
 
@@ -77,6 +82,31 @@ def test_finishing_removes_older_attempts_but_not_running_ones(tmp_path, monkeyp
         assert twin.exists()  # DVC may yet fail to store the outputs
         remove_finished("member")
         assert [f.exists() for f in (older, twin, running, other_member)] == [0, 0, 1, 1]
+
+
+def test_stale_locks_go_and_held_ones_stay(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    locks = tmp_path / ".cache/locks"
+    with checkpoint_folder("member", [b"running"]) as running:
+        (locks / "left-by-a-kill").touch()
+        remove_finished("other")
+        assert [path.name for path in locks.iterdir()] == [running.name]
+    abandon([b"interrupted"])
+    assert not list(locks.iterdir())
+
+
+def test_trainings_never_share_a_folder_while_locks_come_and_go(tmp_path, monkeypatch):
+    def train(_):
+        with checkpoint_folder("member", [b"same"]) as folder:
+            (folder / "mine").touch(exist_ok=False)
+            time.sleep(0.002)
+            (folder / "mine").unlink()
+        remove_finished("member")
+
+    monkeypatch.chdir(tmp_path)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(train, range(24)))
+    assert not list(tmp_path.glob(".cache/locks/*"))
 
 
 def test_a_temporary_experiment_spares_the_workspaces_checkpoint(tmp_path, monkeypatch):
@@ -97,14 +127,17 @@ def test_the_bert_profile_resumes_after_a_kill_and_submits_from_its_one_member(
     tiny = {"model": tiny_model, "frozen_layers": 1, "epochs": 12, "patience": 12}
     entry = read_params()["models"]["bert"]["bert_paper"] | tiny | {"head_learning_rate": 0.003}
     set_params(tmp_path, {"models.bert.bert_paper": entry})
+    trim_params(tmp_path)
 
     with subprocess.Popen(["dvc", "repro"], cwd=tmp_path, start_new_session=True) as process:
         while not list(tmp_path.glob(".cache/checkpoints/*/*/fold0.pt")):
             assert process.poll() is None
             time.sleep(0.01)
         os.killpg(process.pid, signal.SIGKILL)
+    append(tmp_path / "src/emovote/runtime/progress.py", "# edited\n")
     assert "Resuming fold0 after epoch" in run(tmp_path, "dvc", "repro", "submit")
     assert not list(tmp_path.glob(".cache/checkpoints/*/*"))
+    assert not list(tmp_path.glob(".cache/locks/*"))
 
     scores = tmp_path / "scores/members/bert_paper"
     assert pd.read_parquet(scores / "train.parquet")["presence_joy"].isna().all()

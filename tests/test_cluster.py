@@ -2,8 +2,11 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,18 +86,46 @@ def test_predict_gives_the_same_file(join, tmp_path, capsys):
     assert read_rows(Path("there.csv")) == read_rows(Path("here.csv"))
 
 
-def test_workers_run_the_workspaces_code_and_pass_its_errors_on(join, tmp_path):
-    run(tmp_path, "emovote", "init", "work", "--profile", "lexical", "--data", "sample")
-    workspace, stage = tmp_path / "work", ["python", "src/run_stage.py"]
-    for arguments in (["fetch"], ["split"], ["train", "lexical", "ngrams"]):
-        run(workspace, *stage, *arguments)
+def test_workers_run_the_workspaces_code_and_pass_its_errors_on(join, workspace):
     with (workspace / "src/emovote/members/kinds/lexical.py").open("a") as file:
         file.write(
             "def fold(_):\n    import sys, emovote\n    raise emovote.EmovoteError(sys.argv)\n"
         )
     join()
-    printed = run(workspace, *stage, "infer", "lexical", "ngrams", succeeds=False)
+    printed = run(
+        workspace, "python", "src/run_stage.py", "infer", "lexical", "ngrams", succeeds=False
+    )
     assert f"emovote: ['{workspace}/src/emovote/runtime/cluster.py'" in printed
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_failed_task_calls_off_the_others(join, tmp_path):
+    join()
+    with pytest.raises(EmovoteError, match="a task ended with status 1"):
+        spread(partial(sorted, key=time.sleep), [300, "no number"], tmp_path, gpus=0)
+    wait_until(lambda: not tasks())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_no_task(join, stop):
+    join()
+    program = (
+        "import functools, pathlib, signal, time; from emovote.runtime.cluster import spread;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
+        "spread(functools.partial(sorted, key=time.sleep), [300, 300], pathlib.Path(), 0)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program]) as process:
+        try:
+            wait_until(lambda: len(tasks()) == 2)
+        finally:
+            process.send_signal(stop)
+    wait_until(lambda: not tasks())
 
 
 def test_too_few_gpus_are_named(join, tmp_path):

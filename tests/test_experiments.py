@@ -6,14 +6,15 @@ import sys
 
 import pytest
 from helpers import ROOT, read_params, read_rows, run, set_params, write_rows
-from workspaces import append, commit, make_workspace, repro, submission, summary
+from workspaces import append, commit, repro, submission, summary
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("experiments") / "finished"
-    small = {"run.stackers": ["polynomial"], "profiles.lexical.stackers": []}
-    return make_workspace(folder, small)
+def switched(finished, tmp_path_factory):
+    """After an experiment with a profile that has no stackers."""
+    folder = shutil.copytree(finished, tmp_path_factory.mktemp("switched") / "workspace")
+    run(folder, "dvc", "exp", "run", "-S", "run=${profiles.lexical}")
+    return folder
 
 
 def changed_metrics(folder, *revisions):
@@ -32,29 +33,19 @@ def test_the_commands_that_make_demo_prints_work(finished, tmp_path):
     assert "metrics/summary.json  b.dev" in run(tmp_path, "sh", "-e", "-c", commands)
 
 
-def test_an_experiment_can_switch_the_profile(workspace):
-    run(workspace, "dvc", "exp", "run", "-S", "run=${profiles.lexical}")
-    assert read_params(workspace)["run"]["stackers"] == []
-    assert "polynomial" not in (workspace / "metrics/scores.csv").read_text("utf-8")
+def test_an_experiment_can_switch_the_profile(switched):
+    assert read_params(switched)["run"]["stackers"] == []
+    assert "polynomial" not in (switched / "metrics/scores.csv").read_text("utf-8")
 
 
 def test_temporary_and_queued_experiments_run_their_own_code(workspace, finished):
-    run(
-        workspace,
-        "dvc",
-        "exp",
-        "run",
-        "--temp",
-        "-n",
-        "temp",
-        "-S",
-        "models.lexical.ngrams.alpha=2e-5",
-    )
+    experiment = ["dvc", "exp", "run", "evaluate"]
+    run(workspace, *experiment, "--temp", "-n", "temp", "-S", "models.lexical.ngrams.alpha=2e-5")
     assert changed_metrics(workspace, "HEAD", "temp")["a.dev"]["diff"] != 0
 
     # The edit is queued and then undone, so only the experiment's own copy has it.
     append(workspace / "src/emovote/reporting/tables.py", "summary = lambda _: {'a': {'dev': 7}}\n")
-    run(workspace, "dvc", "exp", "run", "--queue", "-n", "queued", "-S", "votes.default.margin=0")
+    run(workspace, *experiment, "--queue", "-n", "queued", "-S", "votes.default.margin=0")
     run(workspace, "git", "reset", "--hard")
     run(workspace, "dvc", "exp", "run", "--run-all")
     assert changed_metrics(workspace, "HEAD", "queued")["a.dev"]["new"] == 7
@@ -65,7 +56,7 @@ def test_metrics_diff_compares_two_branches(workspace, finished):
     run(workspace, "git", "branch", "before")
     run(workspace, "git", "switch", "--create", "after")
     set_params(workspace, {"run.vote_recipe": "paper"})
-    repro(workspace)
+    repro(workspace, "evaluate")
     commit(workspace)
     change = changed_metrics(workspace, "before", "after")["b.dev"]
     assert (change["old"], change["new"]) == (
@@ -74,9 +65,9 @@ def test_metrics_diff_compares_two_branches(workspace, finished):
     )
 
 
-def test_a_fresh_clone_pulls_everything_and_runs_no_stage(workspace, tmp_path):
-    set_params(workspace, {"run.stackers": []})  # its leftover scores must not matter
-    repro(workspace)
+def test_a_fresh_clone_pulls_everything_and_runs_no_stage(switched, tmp_path):
+    # The scores that its former stacker left must not matter.
+    workspace = shutil.copytree(switched, tmp_path / "workspace")
     run(workspace, "dvc", "remote", "add", "--default", "folder", tmp_path / "remote")
     commit(workspace)
     run(workspace, "dvc", "push")
@@ -117,5 +108,5 @@ def test_a_label_out_of_range_stops_every_run_until_it_is_fixed(workspace, finis
         )
     assert not (workspace / "data/splits").exists()
     path.write_bytes(original)
-    repro(workspace)
+    repro(workspace, "submit")
     assert submission(workspace) == submission(finished)

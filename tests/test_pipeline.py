@@ -166,12 +166,19 @@ def test_a_second_repro_runs_no_stage(workspace):
     assert run(workspace, "git", "status", "--porcelain") == ""
 
 
+def test_editing_a_progress_bar_a_message_or_the_cluster_retrains_nothing(workspace):
+    for name in ("progress", "messages", "errors", "cluster"):
+        append(workspace / f"src/emovote/runtime/{name}.py", "# edited\n")
+    assert repro(workspace) == {"check"}
+
+
 def test_a_fresh_run_with_noise_for_test_labels_gives_the_same_submission(finished, workspace):
     rng = random.Random(0)
     for path in workspace.glob("data/sources/own/*/test/*.csv"):
         header, *rows = read_rows(path)
         write_rows(path, [header, *(row[:2] + rng.choices("01", k=len(row) - 2) for row in rows)])
-    assert {"split", "train_encoder@minilm_tuned", "submit"} <= repro(workspace, "--force")
+    ran = repro(workspace, "--force", "submit", "evaluate")
+    assert {"split", "train_encoder@minilm_tuned", "submit"} <= ran
     assert submission(workspace) == submission(finished)
     assert summary(workspace)["a"]["dev"] == summary(finished)["a"]["dev"]
     assert summary(workspace)["a"]["test"] != summary(finished)["a"]["test"]
