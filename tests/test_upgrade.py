@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import chdir
@@ -32,6 +33,7 @@ import numpy as np
 import emovote.data.tables
 from emovote.data import tables
 from emovote.data.folds import normalise
+from emovote.data.source import SPLITS
 from emovote.members.contract import (
     Member,
     MemberSettings,
@@ -183,11 +185,14 @@ def test_a_used_workspace_runs_after_the_upgrade_and_pays_for_nothing_again(work
 def test_a_tables_workspace_upgrades_and_so_does_a_shallow_clone_later(
     old_init, tmp_path, capsys, monkeypatch
 ):
-    first = old_init(tmp_path / "first", "--data", SAMPLE / "track_a/train/deu.csv")
+    rows = pd.read_csv(SAMPLE / "track_a/train/deu.csv").drop(columns="id")
+    retweets = rows[:40].assign(text="RT @anna: " + rows["text"])  # 0.1.0 split these apart
+    pd.concat([rows, retweets]).to_csv(tmp_path / "table.csv", index=False)
+    first = old_init(tmp_path / "first", "--data", tmp_path / "table.csv")
     before, params = contents(first), read_params(first)
     upgrade(first)
     assert "train_encoder@labse_tuned" in (said := capsys.readouterr().out)
-    assert "No row changes split." in said
+    assert 0 < int(re.search(r"(\d+) of 140 rows change split", said)[1]) <= 80
     after, shipped = contents(first), template_files()
     assert all(
         after[name] == before[name] for name in before if name.startswith("data/sources/own")
@@ -320,7 +325,7 @@ def test_an_own_kind_moves_and_its_stages_depend_on_what_it_now_imports(released
     for stage in ("train", "infer"):
         deps = stages[f"{stage}_length"]["deps"]
         copied = [dep.replace("lexical", "length") for dep in stages[f"{stage}_lexical"]["deps"]]
-        assert set(deps) >= {*copied, "src/emovote/data/folds.py"}
+        assert set(deps) >= {*copied, "src/emovote/data/source.py"}
         assert all(any(name.startswith(dep) for name in files) for dep in deps if "src/" in dep)
     assert b"  # My own kind.\n  train_length:" in files["dvc.yaml"]
     profiles = load(files, "params.yaml")["profiles"]

@@ -5,7 +5,7 @@ entry that the user neither changed nor runs, such as another profile, becomes t
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from emovote.runtime.errors import EmovoteError
@@ -27,15 +27,12 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
         used |= {("models", kind, name) for kind, names in run["members"].items() for name in names}
         base["run"], new["run"] = (_without_members(side["run"]) for side in (base, new))
         own_kinds = [kind for kind in run["members"] if kind not in base["models"]]
-        for profile in base["profiles"].values():  # an own kind's empty list is no change to one
-            profile["members"] |= {kind: [] for kind in own_kinds}
+        for side in (base, yours):  # an own kind's empty list is no change to a profile
+            _give_lists(side["profiles"].values(), own_kinds)
         if old_format == 1:  # one seed served for splitting and for training
             yours["split"] = {"seed": yours["seed"]} | yours["split"]
         merged = _merge((), base, yours, new, used)
-        # DVC needs a list for each kind's stages, in whichever profile is tried.
-        for roster in [merged["run"], *merged["profiles"].values()]:
-            for kind in merged["run"]["members"]:
-                roster["members"].setdefault(kind, [])
+        _give_lists(merged["profiles"].values(), list(merged["run"]["members"]))
     except (KeyError, TypeError, AttributeError) as error:
         raise EmovoteError(
             f"params.yaml lacks a part, or has one of the wrong form ({error}). Nothing was "
@@ -85,6 +82,12 @@ def _follow_siblings(own: Any, shipped: list[tuple[Any, Any]]) -> Any:
         elif not all(new is ABSENT for _, new in pairs) or (own[name], ABSENT) not in pairs:
             result[name] = own[name] if name == "members" else _follow_siblings(own[name], pairs)
     return result
+
+
+def _give_lists(profiles: Iterable[Tree], kinds: list[str]) -> None:
+    """DVC needs a list for each kind's stages, in whichever profile is tried."""
+    for profile in profiles:
+        profile["members"] |= {kind: [] for kind in kinds if kind not in profile["members"]}
 
 
 def _with_prices_by_model(params: Tree) -> Tree:
