@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emovote.data.copies import copy_groups
+from emovote.core.texts import normalise
+from emovote.data.copies import originals
 from emovote.data.folds import text_group
 from emovote.data.own.layout import TableSettings
 from emovote.data.source import DataSettings
@@ -47,12 +48,13 @@ def split(folder, rows, **settings):
     ],
 )
 def test_which_texts_are_near_copies(one, other, near):
-    assert (copy_groups(pd.Series([one, other]), 0).nunique() == 1) == near
+    assert (originals(pd.Series([one, other])).map(normalise).nunique() == 1) == near
 
 
 @given(st.lists(st.sampled_from([*"RT a.…/:😀", "RT ", "awww.", " @ ", "and/or"])).map("".join))
-def test_a_text_with_no_mention_or_link_keeps_its_own_group(text):
-    assert copy_groups(pd.Series([text, f"RT @a: {text}…"]), 3)[0] == text_group(text, 3)
+def test_a_text_with_no_mention_or_link_is_its_own_original(text):
+    text = text.strip()
+    assert originals(pd.Series([text, f"RT @a: {text}…"]))[0] == text
 
 
 def test_copies_share_a_split_and_a_fold_and_keep_their_rows_and_ids(tmp_path):

@@ -6,13 +6,12 @@ import pandas as pd
 import regex
 
 from emovote.core.texts import normalise
-from emovote.data.folds import text_group
 
 # Chinese, Japanese and Thai put no space after a handle or a link, so each ends with its script.
 _HANDLE = r"[@\uff20](?:[\p{Latin}\d_]+(?:[.@-][a-z\d_]+)*|\w+)"
 _MENTION = rf"(?<![\p{{Latin}}\d_])(?:(?i:[rmq]t|via|cc):? *)?{_HANDLE}[:,]?|(?<!\S)/?u/[\w-]{{3,}}"
 _BARE_LINK = r"(?<![\w.-])(?:[a-z\d-]+\.){1,3}(?:com|org|net|co|ly|be|gl|me|io)/"
-_LINK = rf"(?:(?i:https?://|\bwww\.(?=\w+[\w-]*\.\w))|{_BARE_LINK})[!-~]*"
+_LINK = rf"(?:(?i:https?://|\bwww\.(?=[\w-]{{1,63}}\.\w))|{_BARE_LINK})[!-~]*"
 ADDED = regex.compile(f"{_LINK}|{_MENTION}")
 RETWEET = regex.compile(rf"(?:(?i:rt):? *{_HANDLE}:?\s*)+")
 ELLIPSES = ("…", "...")
@@ -20,13 +19,13 @@ CUT_LINK = regex.compile(r"\bh(?:tt?(?:ps?:?/?)?)? ?(?:…|\.\.\.)$")
 LEAST_STEM = 20  # a shorter beginning may be shared by chance
 
 
-def copy_groups(texts: pd.Series, seed: int) -> pd.Series:
-    """As `text_group`, but near copies share one: that of the text without what was added."""
+def originals(texts: pd.Series) -> pd.Series:
+    """Each text without what was added to it. Those of near copies count as equal."""
     cores = {text: _core(text) for text in texts.unique()}
     cut = {text for text, core in cores.items() if core != text and core.endswith(ELLIPSES)}
     if cut:
         cores |= _completed(cut, cores)
-    return texts.map({text: text_group(core, seed) for text, core in cores.items()})
+    return texts.map(cores)
 
 
 def _core(text: str) -> str:

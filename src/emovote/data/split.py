@@ -9,7 +9,8 @@ from pydantic import Field, NonNegativeInt
 
 from emovote.core.params import Settings
 from emovote.core.tables import HIGHEST_LABEL, SPLITS_FOLDER, Emotions, columns, in_track
-from emovote.data.copies import copy_groups
+from emovote.core.texts import normalise
+from emovote.data.copies import originals
 from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
 from emovote.data.own.splitting import read_own
 from emovote.data.source import SPLITS, DataSettings, TaskFile, list_files
@@ -92,7 +93,7 @@ def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd
     """The rows that are no near copy of a held-out text, whatever the layout and the leak rules."""
     if not len(rows):
         return rows
-    group = dict(zip(texts, copy_groups(texts, 0), strict=True))
+    group = dict(zip(texts, originals(texts).map(normalise), strict=True))
     return rows[~rows["text"].map(group).isin(held_out.map(group))].reset_index(drop=True)
 
 

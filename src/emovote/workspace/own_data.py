@@ -52,7 +52,7 @@ def describe(table: TableSettings, splits: Splits) -> str:
         index=["(rows)", *names],
     )
     dropped = splits.dropped.groupby("what")["count"].sum()
-    kept = f"{len(splits.unlabelled):,} unlabelled texts are kept, for {UNLABELLED}."
+    kept = f"{len(splits.unlabelled):,} of the rows without labels will be kept in {UNLABELLED}."
     return "\n".join(
         [
             *(f"{what:<10} {fact}" for what, fact in facts.items() if fact),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from emovote.core.tables import Emotions, columns
-from emovote.data.copies import copy_groups
+from emovote.data.copies import originals
 from emovote.data.folds import DEV_PARTS, text_group
 from emovote.data.own.reading import read_table
 from emovote.data.own.repeats import merge_repeats
@@ -27,12 +27,15 @@ def read_own(
     rows, values = rows[kept], values[kept]
     whole = (rows["split"] != "") & keep_given
     rows, values, repeats = merge_repeats(rows, values, data.table, whole)
-    rows = rows.assign(group=copy_groups(rows["text"], seed))
+    original = originals(rows["text"])
+    rows = rows.assign(group=[text_group(text, seed) for text in original])
     usable = (rows["text"] != "") & values.notna().any(axis=1)
     rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
     rows["language"] = _merge_small_languages(rows, usable, folds)
     if not data.table.id:  # not its place in the file, which a new row above it would change
-        rows["id"] = [f"{text_group(text, seed):016x}" for text in rows["text"]]
+        hashes, copies = rows["group"].copy(), rows["text"][original != rows["text"]]
+        hashes.loc[copies.index] = np.array([text_group(t, seed) for t in copies], dtype=np.int64)
+        rows["id"] = hashes.map("{:016x}".format)
     repeat = rows.groupby(["split", "id"]).cumcount()
     rows["id"] = rows["id"].where(repeat == 0, rows["id"] + "#" + repeat.astype(str))
 
