@@ -1,6 +1,7 @@
 """The summary, the Markdown tables and the plots' data, from the long table of scores."""
 
 import html
+import re
 
 import pandas as pd
 
@@ -115,5 +116,6 @@ def _cell(value: object) -> str:
 
 
 def escape(text: str) -> str:
-    """Emotion names come from users' files."""
-    return html.escape(text, quote=False).replace("|", "\\|").replace("[", "\\[")
+    """Names come from users' files. An underscore inside a word means nothing to Markdown."""
+    text = html.escape(" ".join(text.splitlines()), quote=False)
+    return re.sub(r"[\\|\[*`~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

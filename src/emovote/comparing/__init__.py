@@ -1,0 +1,1 @@
+"""`emovote compare`: revisions -> runs -> answers -> differences -> comparison -> formats."""

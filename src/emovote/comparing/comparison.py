@@ -1,0 +1,130 @@
+"""Score the variants on the same rows, and set each against the baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from emovote.comparing.answers import Answers, mismatch, read_answers, tracks_of
+from emovote.comparing.differences import difference, resample
+from emovote.comparing.revisions import Repository
+from emovote.comparing.runs import Run
+from emovote.comparing.variants import Variant, group_by_seed
+from emovote.ensemble.outputs import VOTE
+from emovote.reporting.caveats import LEAKS, left_out_notes
+from emovote.reporting.intervals import MEAN
+from emovote.reporting.scores import counted_cells
+from emovote.runtime.errors import EmovoteError
+
+FIGURES = ["mean", "spread", "difference", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    variants: list[Variant]  # the baseline is first
+    table: pd.DataFrame  # variant (its place), track, split, language, and the FIGURES
+    notes: list[str]
+
+
+def compare(
+    repository: Repository,
+    runs: list[Run],
+    splits: list[str],
+    languages: list[str],
+    by_language: bool,
+) -> Comparison:
+    variants = group_by_seed(runs)
+    records, notes, seen = [], [], set()
+    for track in sorted({track for run in runs for track in tracks_of(run)}):
+        present = {i: own for i, own in enumerate(variants) if track in tracks_of(own.runs[0])}
+        scored = [run for variant in present.values() for run in variant.runs]
+        official = not any(key.startswith("data.table.") for key in scored[0].settings["data"])
+        paired = {s: _paired_answers(repository, scored, track, s, languages) for s in splits}
+        seen |= set(paired["dev"][0])
+        for split, answers in paired.items():
+            scores, cells = _scores(answers, track, official)
+            own_notes = left_out_notes(track, cells.assign(split=split))
+            if lacking := sorted(set(paired["dev"][0]) - set(scores)):
+                own_notes.append(f"There is nothing to score on {split} in {', '.join(lacking)}.")
+            notes += [f"Track {track.upper()}. {note}" for note in own_notes]
+            for language, own in _with_mean(scores, by_language).items():
+                records += [(i, track, split, language, *f) for i, f in _figures(present, own)]
+    if unknown := [language for language in languages if language not in seen]:
+        raise EmovoteError(f"--languages: these runs have no dev rows in {', '.join(unknown)}.")
+    table = pd.DataFrame(records, columns=["variant", "track", "split", "language", *FIGURES])
+    table = table.sort_values("variant", kind="stable")
+    return Comparison(variants, table, notes + _notes(variants))
+
+
+def _paired_answers(
+    repository: Repository, runs: list[Run], track: str, split: str, languages: list[str]
+) -> list[dict[str, Answers]]:
+    paired: list[dict[str, Answers]] = []
+    for run in runs:
+        answers = read_answers(repository, run, track, split)
+        if languages:
+            answers = {name: own for name, own in answers.items() if name in languages}
+        paired.append(answers)
+        if why := mismatch(paired[0], answers):
+            raise EmovoteError(
+                f"{runs[0].name} and {run.name} cannot be paired on Track {track.upper()}'s "
+                f"{split} rows: {why}. Name the runs to compare."
+            )
+    return paired
+
+
+def _scores(
+    answers: list[dict[str, Answers]], track: str, official: bool
+) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+    """By language, (1 + resamples, runs). Also a table whose NaN scores are the labels left out."""
+    scores, cells = {}, []
+    for language, first in answers[0].items():
+        gold = counted_cells(track, first.gold, official)
+        counts, labelled = (~np.isnan(own).all(axis=0) for own in (gold, first.gold))
+        cells += [
+            (language, emotion, 1 if counts[i] else np.nan)
+            for i, emotion in enumerate(first.emotions)
+            if labelled[i]
+        ]
+        if counts.any():
+            given = np.stack([own[language].given for own in answers])
+            scores[language] = resample(track, gold, given, first.groups)
+    omitted = pd.DataFrame(cells, columns=["language", "emotion", "score"])
+    return scores, omitted.assign(track=track, system=VOTE)
+
+
+def _with_mean(scores: dict[str, np.ndarray], by_language: bool) -> dict[str, np.ndarray]:
+    if not scores:
+        return {}
+    # A resample may miss all of a small language's rows.
+    mean = np.ma.masked_invalid(list(scores.values())).mean(axis=0).filled(np.nan)
+    return {MEAN: mean} | (scores if by_language else {})
+
+
+def _figures(variants: dict[int, Variant], scores: np.ndarray) -> Iterator[tuple[int, list[float]]]:
+    """`scores` has a column for each of the variants' runs."""
+    ends = np.cumsum([len(variant.runs) for variant in variants.values()])
+    by_variant = dict(zip(variants, np.hsplit(scores, ends[:-1]), strict=True))
+    for place, own in by_variant.items():
+        paired: tuple[float, ...] = (np.nan,) * 3
+        if place and 0 in variants:
+            paired = difference(own, by_variant[0], variants[place].seeds == variants[0].seeds)
+        spread = own[0].std(ddof=1) if len(own[0]) > 1 else np.nan
+        yield place, [own[0].mean(), spread, *paired]
+
+
+def _notes(variants: list[Variant]) -> list[str]:
+    baseline, *others = variants
+    notes = [] if others else ["No run differs from the baseline in more than its seed."]
+    lone = [len(baseline.runs) == 1, *(len(own.runs) == 1 for own in others)]
+    if lone[0] and any(lone[1:]):
+        notes.append(
+            "Where both sides have one seed, the interval covers the choice of rows alone, and "
+            "another seed may fall outside it."
+        )
+    if any(lone) and not all(lone):
+        notes.append("Against several seeds, a single one is taken to vary as much as they do.")
+    if any(own.runs[0].settings["split"].get("split.leak_rules") == "false" for own in variants):
+        notes.append(LEAKS)
+    return notes
