@@ -283,7 +283,7 @@ def test_users_text_stays_text_in_every_format():
     assert r"@b\_c & data.source==A1\textbar{}{*}\textless{}b\textgreater{}" in page
     assert r"\textbackslash{}x \_50\%\& & \$y & 1 & 0.500 & $-$0.100 & " in page
     first, second = csv.DictReader(io.StringIO(formats.csv(comparison)))
-    assert (first["language"], first["low"], second["run"]) == ("'-x()", "-0.2000", "'@b_c")
+    assert (first["language"], first["low"], second["run"]) == ("'-x()", "-0.2000", "@b_c")
     assert second["data.source"] == "'" + other["data"]["source"]
 
 

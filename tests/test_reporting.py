@@ -159,7 +159,7 @@ def shown(capsys):
     params["data"].pop("table", None)  # a stand-in, and the report goes by the scores alone
     write_text(Path("params.yaml"), yaml.safe_dump(params))
     report.main()
-    manifest = SimpleNamespace(labels=[], tracks={}, members={}, format=1)
+    manifest = SimpleNamespace(labels=[], tracks={}, members={}, format=1, emovote="")
     card = model_card(Path(), manifest, tables.of_vote(read_metrics("scores")), "")
     paths = [Path("report.html"), *Path("metrics").rglob("*.*")]
     pages = {path.name: path.read_text("utf-8") for path in paths}

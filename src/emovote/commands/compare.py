@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emovote.runtime.errors import EmovoteError
+from emovote.runtime.errors import EmovoteError, require_for_training
 
 FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
@@ -32,13 +32,14 @@ def run(options: argparse.Namespace) -> None:
         raise EmovoteError(f"{options.output} should end in .md, .csv or .tex, or give --format.")
     if options.output and options.output.is_dir():
         raise EmovoteError(f"{options.output} is a folder. Name a file.")
+    require_for_training("dvc")
     from emovote.comparing.choosing import choose_runs
     from emovote.comparing.comparison import compare
     from emovote.comparing.formats import WRITERS
     from emovote.comparing.revisions import Repository
     from emovote.runtime.files import write_text
 
-    repository = Repository(Path.cwd())
+    repository = Repository()
     comparison = compare(
         repository,
         choose_runs(repository, options.names, options.baseline),

@@ -8,6 +8,7 @@ import pandas as pd
 from emovote.comparing.comparison import FIGURES, Comparison
 from emovote.comparing.runs import Value
 from emovote.comparing.variants import Variant
+from emovote.data.formats.formulas import FORMULA
 from emovote.reporting.intervals import MEAN
 from emovote.reporting.tables import METRIC_NAME, escape
 from emovote.runtime.progress import note
@@ -152,5 +153,4 @@ def _latex(cell: str) -> str:
 
 def _no_formula(cell: Any) -> Any:
     """A spreadsheet would run a name or a value that begins like a formula."""
-    runs = isinstance(cell, str) and re.match(r"\s*[=+@-](?![\d.]+(e[-+]\d+)?$)", cell)
-    return f"'{cell}" if runs else cell
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
+from emovote.workspace.finding import find_workspace
 from emovote.workspace.tools import dvc, git
 
 WORKSPACE = "workspace"
@@ -36,11 +37,10 @@ class Revision:
 
 
 class Repository:
-    def __init__(self, start: Path) -> None:
-        folders = [folder for folder in (start, *start.parents) if (folder / ".dvc").is_dir()]
-        if not folders:
-            raise EmovoteError("there is no DVC repository here. Run this in a workspace.")
-        self.root = folders[0]
+    def __init__(self) -> None:
+        if not (root := find_workspace()):
+            raise EmovoteError("there is no pipeline here. Run this in a workspace.")
+        self.root = root
         self.head = git(self.root, "rev-parse", "HEAD")
 
     @cached_property
