@@ -64,6 +64,7 @@ SUGGESTED = CLEAN.melt("text", var_name="label", value_name="answer")
 SAVED = {
     "one row a label.csv": LONG,
     "raters.csv": rated(CLEAN, CLEAN.assign(joy=1 - CLEAN["joy"])),
+    "spacing.csv": pd.concat([CLEAN, CLEAN.assign(text=CLEAN["text"].str.replace(" ", "\xa0 "))]),
     "raters of names.jsonl": rated(named(NAMES), named([["joy"]] * 120)),
     "raters with a row a label.csv": rated(
         named([o or ["-"] for o in NAMES]), named("joy")

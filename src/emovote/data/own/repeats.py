@@ -13,7 +13,8 @@ def merge_repeats(
 
     Rows of different languages or given splits stay apart, as do those marked `whole`.
     """
-    keys = rows[["language", "split", "text"]].replace({"split": {"": "train"}})
+    keys = rows[["language", "split"]].replace({"split": {"": "train"}})
+    keys["text"] = [" ".join(text.split()) for text in rows["text"]]
     keys = keys[(rows["text"] != "") & ~whole]
     keys = keys[keys.duplicated(keep=False)]
     if not len(keys):
