@@ -78,6 +78,9 @@ SAVED = {
     ),
     "choices.json": named([*map(choices, NAMES)], "feeling", annotator=1, id=range(120)),
     "choices.csv": named([o[0] if len(o) == 1 else json.dumps(choices(o)) for o in NAMES]),
+    "survey.csv": named(
+        [",".join(own) or "none" for own in NAMES], "Q2", Finished=[True, False] * 60
+    ).assign(StartDate=["2024-03-01 10:00", "2024-03-02 10:00"] * 60),
     "spaces.csv": named([" ".join(own) or "none" for own in NAMES]),
     "flags.csv": CLEAN.assign(is_retweet=[0, 1] * 60, Finished=[True, True, False] * 40, Status=0),
 }

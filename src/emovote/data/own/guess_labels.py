@@ -17,6 +17,7 @@ LOOSE_LABEL_NAMES = (
 )
 EMOTIONS = frozenset(["anger", "disgust", "fear", "joy", "sadness", "surprise"])
 REMARKS = re.compile(r"remar|note|notiz|nota|[ck]omm?ent|bemerk|anmerk|observ")
+DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d"
 # Columns of 0 and 1 that record a fact about the row or its author, and those that may.
 FACTS = re.compile(
     r"retweet|verified|truncated|favou?rited|possibly.sensitive|cancell?ed|very.unclear"
@@ -38,6 +39,7 @@ def label_columns(cells: pd.DataFrame, table: Table) -> list[str]:
         if len(listed & set(numeric)) * 2 < len(listed):  # or it only repeats the other columns
             return [name]
     few = [str(name) for name in cells if 2 <= cells[name].nunique() <= len(cells) / 2]
+    few = [name for name in few if not re.match(DATE, cells[name].max())]
     loose = [name for name in few if name in LOOSE_LABEL_NAMES and holds_names(cells[name])]
     coded = [name for name in few if labels.as_numbers(cells[name]).isin([1, 2]).all()]
     if EMOTIONS & set(coded) or (len(coded) > max(len(numeric), 1) and not loose):
