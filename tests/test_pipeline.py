@@ -137,13 +137,13 @@ def test_an_int8_member_may_round_differently_on_another_machine(model):
     def load(int8, shift):
         description["settings"]["int8"] = int8
         path.write_text(json.dumps(description))
-        save_file(probes | {part: probes[part] + shift}, model / PROBES)
+        save_file(probes | {f"{part}/scores": probes[f"{part}/scores"] + shift}, model / PROBES)
         return emovote.load(model)
 
     path, part = model / "members/minilm_tuned/member.json", "member minilm_tuned"
     description, probes = json.loads(path.read_bytes()), load_file(model / PROBES)
-    assert load(int8=True, shift=0.03).tracks == ["a", "b"]
-    for int8, shift in ((False, 0.03), (True, 0.1)):
+    assert load(int8=True, shift=0.04).tracks == ["a", "b"]
+    for int8, shift in ((False, 0.04), (True, 0.1)):
         with pytest.raises(emovote.EmovoteError, match=f"its {part} does not give the scores"):
             load(int8, shift)
 
@@ -193,7 +193,7 @@ def test_tuning_the_ensemble_needs_no_member_and_no_base_model(workspace, tiny_m
         shutil.move(hidden, tiny_model)
     append(workspace / "src/emovote/ensemble/stackers/polynomial.py", "# edited\n")
     append(workspace / "src/emovote/ensemble/cuts.py", "# edited\n")
-    assert repro(workspace, "evaluate") == {
+    assert repro(workspace, "vote") == {
         "check",
         "stack@polynomial-a",
         "stack@polynomial-b",
