@@ -52,6 +52,7 @@ stages:
       - prompts
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/prompting
       - src/emovote/members/kinds/prompted.py
       - src/emovote/pipeline/train.py
@@ -70,6 +71,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/prompting
       - src/emovote/members/kinds/prompted.py
       - src/emovote/members/inference
@@ -89,6 +91,7 @@ stages:
       - data/splits/train.parquet
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/linear
       - src/emovote/members/kinds/lexical.py
       - src/emovote/pipeline/train.py
@@ -103,6 +106,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/linear
       - src/emovote/members/kinds/lexical.py
       - src/emovote/members/inference
@@ -119,6 +123,7 @@ stages:
       - data/splits/train.parquet
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/linear
       - src/emovote/members/kinds/embedding.py
@@ -134,6 +139,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/linear
       - src/emovote/members/kinds/embedding.py
@@ -151,6 +157,7 @@ stages:
       - data/splits/train.parquet
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/encoder.py
@@ -169,6 +176,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/encoder.py
@@ -187,6 +195,7 @@ stages:
       - data/splits/dev.parquet
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/encoder.py
@@ -204,6 +213,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/encoder.py
@@ -222,6 +232,7 @@ stages:
       - data/splits/train.parquet
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/llm.py
@@ -238,6 +249,7 @@ stages:
       - models/${item.member}
       - src/emovote/core
       - src/emovote/members/contract
+      - src/emovote/members/reading
       - src/emovote/members/backbones
       - src/emovote/members/training
       - src/emovote/members/kinds/llm.py

@@ -8,12 +8,14 @@ data:
   source: semeval
   languages: all
   tracks: [a, b]
+  cross_lingual: true
 
 split:
   seed: 0
   folds: 5
   prompt_pool: 256
   leak_rules: true
+  cross_validate_below: 500
 
 # What runs. To try a profile: dvc exp run -S 'run=${profiles.lexical}'
 run:
@@ -287,6 +289,8 @@ models:
       folds: 1
       languages: [eng]
       transfer: false
+      long_texts: start
+      neutral_rows: false
     bert_tuned:
       model: google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594
       max_tokens: 128
@@ -338,6 +342,8 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
+      neutral_rows: false
     qwen_32b:
       model: Qwen/Qwen2.5-32B-Instruct
       max_tokens: 256
@@ -365,6 +371,8 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
+      neutral_rows: false
     mistral_24b:
       model: mistralai/Mistral-Small-24B-Instruct-2501
       max_tokens: 256
@@ -392,6 +400,8 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
+      neutral_rows: false
     qwen_14b:
       model: Qwen/Qwen2.5-14B-Instruct
       max_tokens: 256
@@ -475,6 +485,7 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
     deepseek_flash:
       api:
         address: https://api.deepseek.com
@@ -503,6 +514,7 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
     # PAI's own two, which their providers have retired. Replies that are cached still serve them.
     gpt_4o:
       api:
@@ -532,6 +544,7 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
     deepseek_v3:
       api:
         address: https://api.deepseek.com
@@ -560,6 +573,7 @@ models:
       folds: 5
       languages: all
       transfer: false
+      long_texts: start
     own_server:
       api:
         address: http://127.0.0.1:8000/v1
@@ -690,6 +704,7 @@ votes:
     intensity_cuts: tuned
     smoothing: 0.2
     train_rows: 2000
+    needs_words: true
   paper:
     ballots: labels
     margin: 0.2
@@ -698,6 +713,7 @@ votes:
     intensity_cuts: batch
     smoothing: 0.2
     train_rows: 2000
+    needs_words: false
   bert:
     ballots: scores
     margin: 0.2
@@ -706,6 +722,7 @@ votes:
     intensity_cuts: shares
     smoothing: 0.2
     train_rows: 2000
+    needs_words: false
 
 # The model in model/. For your own data, say who labelled it and on what terms: it goes in the card.
 export:

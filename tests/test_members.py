@@ -6,7 +6,8 @@ import pytest
 from helpers import assert_learnt, fit
 
 from emovote.members.backbones.backbone import Backbone
-from emovote.members.contract.member import member_type, to_levels
+from emovote.members.contract.examples import to_levels
+from emovote.members.contract.member import member_type
 from emovote.members.training import objectives
 from emovote.members.training.network import Network
 from emovote.runtime.errors import EmovoteError

@@ -147,9 +147,9 @@ def read_back(path):
 @pytest.mark.parametrize("ending", writing.OUTPUT_FORMATS)
 def test_every_format_keeps_the_rows_and_reads_back(model, ending, capsys):
     write_rows(model.parent / "in.csv", [["Id", "Comment", "Other"], *ROWS])
-    predict("in.csv", "-o", f"once.{ending}")
+    predict("in.csv", "-o", f"once.{ending}", "--verbatim")
     assert "Labelled 2 of 3 rows. Empty texts, left blank: 1." in capsys.readouterr().err
-    predict(f"once.{ending}", "-o", f"twice.{ending}", "--prefix", "again ")
+    predict(f"once.{ending}", "-o", f"twice.{ending}", "--prefix", "again ", "--verbatim")
     header, *rows = read_back(Path(f"twice.{ending}"))
     assert header == ["Id", "Comment", "Other", *LABELS, *(f"again {name}" for name in LABELS)]
     assert [row[:3] for row in rows] == ROWS

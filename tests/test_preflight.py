@@ -128,7 +128,8 @@ def test_yaml_does_not_retype_languages_or_small_numbers(tmp_path):
 def test_the_checkout_runs_the_real_task_with_the_cpu_profile():
     params = read_params()
     assert params["run"] == params["profiles"]["cpu"]
-    assert params["data"] == {"source": "semeval", "languages": "all", "tracks": ["a", "b"]}
+    task = {"source": "semeval", "languages": "all", "tracks": ["a", "b"], "cross_lingual": True}
+    assert params["data"] == task
 
 
 def test_every_profile_names_models_of_the_catalogue():

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from scipy.spatial.distance import jensenshannon
 from emovote.core.scoring import f1, pearson
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
-from emovote.ensemble.election import hold_election
-from emovote.ensemble.vote import Evidence, VoteSettings, fit_vote
+from emovote.ensemble.election import cross_fitted, outcome
+from emovote.ensemble.probabilities import fit_calibration, to_probabilities
+from emovote.ensemble.vote_fitting import Evidence, VoteSettings, fit_unseen_vote, fit_vote
 
 seeds = st.integers(0, 2**32 - 1)
 nan = np.nan
@@ -162,9 +164,10 @@ def test_the_papers_signed_sum_with_ties_and_absent_voters():
 def test_a_row_without_weight_gets_the_commonest_label_and_is_counted():
     train, dev = (evidence([0.3], shares=(0.1, 0.1, 0.7, 0.1), seed=seed) for seed in (0, 1))
     test = np.array([[[nan, nan], [0.0, 0.0]]])
-    election = hold_election("b", recipe(), train, dev, np.arange(400) % 5, test)
-    np.testing.assert_array_equal(election.test_labels, [[[nan, nan], [0, 0]], [[2, 2], [0, 0]]])
-    assert election.test_rows_without_weight == 1
+    vote = fit_vote("b", recipe(), train, dev)
+    labels = outcome(vote, test, np.zeros(2, bool)).labels
+    np.testing.assert_array_equal(labels, [[[nan, nan], [0, 0]], [[2, 2], [0, 0]]])
+    assert np.isnan(vote.combine(test)).any(axis=1).sum() == 1
 
 
 def test_one_voter_with_a_given_threshold():
@@ -186,7 +189,7 @@ def test_stored_cuts_label_a_text_alone_as_in_a_batch_and_the_papers_rank_the_ba
 
 def test_the_vote_beats_its_voters():
     train, dev, test = (evidence([0.5] * 4, seed=seed) for seed in range(3))
-    labels = hold_election("a", recipe(), train, dev, np.arange(400) % 5, test.scores).test_labels
+    labels = outcome(fit_vote("a", recipe(), train, dev), test.scores, np.zeros(400, bool)).labels
     *voters, vote = (f1(test.gold, given).mean() for given in labels)
     assert vote > max(voters) + 0.1
 
@@ -196,7 +199,7 @@ def test_a_dev_rows_label_never_shapes_its_own_prediction():
     part = np.arange(400) % 5
     changed = Evidence(dev.scores, np.where(part[:, None] == 0, 1.0, dev.gold))
     before, after = (
-        hold_election("a", recipe(), train, rows, part, dev.scores).dev_labels
+        cross_fitted(partial(fit_vote, "a", recipe(), train), rows, part, part < 0)[1].labels
         for rows in (dev, changed)
     )
     np.testing.assert_array_equal(before[:, part == 0], after[:, part == 0])
@@ -215,3 +218,71 @@ def test_a_label_with_two_positives_and_no_signal_is_not_given_to_every_text():
     gold = (np.arange(80) < 1).astype(float)[:, None]
     rows = Evidence(np.full((1, 80, 1), 0.01), gold)
     assert not decide(fit_vote("a", recipe(weights=[]), rows, rows), rows.scores).any()
+
+
+@given(seeds, st.floats(1, 15), st.floats(-6, 1))
+def test_calibration_finds_the_curve_that_made_the_labels(seed, slope, intercept):
+    rng = np.random.default_rng(seed)
+    scores = rng.uniform(-0.3, 1.5, 3000)
+    true = to_probabilities(scores, np.array([slope, intercept]))
+    line = fit_calibration(scores, np.ones(3000), rng.random(3000) < true)
+    assert np.abs(to_probabilities(scores, line) - true).mean() < 0.03
+
+
+@given(st.lists(st.tuples(st.floats(-2, 3), st.booleans()), max_size=12))
+def test_calibration_rises_and_is_finite_on_any_few_rows(rows):
+    scores, gold = np.array(rows, dtype=float).reshape(-1, 2).T
+    line = fit_calibration(scores, np.ones(len(rows)), gold)
+    assert np.isfinite(line).all()
+    assert line[0] > 0
+
+
+@pytest.mark.parametrize("name", ["default", "paper", "bert"])
+def test_shown_scores_are_probabilities_that_agree_with_the_labels_and_cut_points(name):
+    train, dev, test = (evidence([0.6, 0.8], rows=2000, seed=seed) for seed in range(3))
+    vote = fit_vote("a", recipe(name), train, dev)
+    shown, labels = vote.decide(test.scores, np.zeros(2000, bool))
+    assert 0 <= shown.min() <= shown.max() <= 1
+    np.testing.assert_array_equal(labels, shown >= vote.thresholds[:, 0])
+    for part in np.array_split(shown[:, 0].argsort(kind="stable"), 5):
+        assert shown[part, 0].mean() == pytest.approx(test.gold[part, 0].mean(), abs=0.07)
+
+
+def test_a_threshold_moves_its_own_label_and_a_wordless_text_gets_none():
+    train, dev, test = (evidence([0.6], seed=seed) for seed in range(3))
+    vote, wordless = fit_vote("a", recipe(), train, dev), np.arange(400) < 50
+    _, before = vote.decide(test.scores, wordless)
+    shown, after = vote.decide(test.scores, wordless, np.array([0.9, nan]))
+    np.testing.assert_array_equal(after.T, [shown[:, 0] >= 0.9, before[:, 1]])
+    assert after[:, 0].sum() < before[:, 0].sum()
+    assert not (shown + before)[:50].any()
+
+
+def one_of_three(seed, rows=3000):
+    """One voter's true probabilities, for a common, a middling and a rare class."""
+    rng, shares = np.random.default_rng(seed), np.array([0.75, 0.2, 0.05])
+    gold = np.eye(3)[rng.choice(3, rows, p=shares)]
+    odds = shares * np.exp(1.2 * (1.2 * gold + rng.normal(size=gold.shape)))
+    return Evidence((odds / odds.sum(axis=1, keepdims=True))[None], gold)
+
+
+def test_one_label_is_chosen_so_that_rare_classes_count():
+    train, dev, test = map(one_of_three, range(3))
+    vote = fit_vote("a", recipe(), train, dev, one_label=True)
+    found = outcome(vote, test.scores, np.zeros(3000, bool))
+    assert (found.labels.sum(axis=-1) == 1).all()
+    np.testing.assert_allclose(found.scores.sum(axis=1), 1)
+    likeliest = np.eye(3)[test.scores[0].argmax(axis=1)]
+    assert f1(test.gold, found.labels[-1]).mean() > f1(test.gold, likeliest).mean() + 0.02
+    _, eager = vote.decide(test.scores, np.zeros(3000, bool), np.array([nan, nan, 0.05]))
+    assert (eager.sum(axis=1) == 1).all()
+    assert eager[:, 2].sum() > found.labels[-1][:, 2].sum()
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_in_an_unseen_language_only_those_that_read_it_vote(name):
+    dev = evidence([0.4, 0.4])
+    dev.scores[0] = nan
+    vote = fit_unseen_vote("a", recipe(name), dev, one_label=False)
+    assert vote.voter_weights.any(axis=(1, 2)).tolist() == [False, True]
+    assert f1(dev.gold, decide(vote, dev.scores)).mean() > 0.7

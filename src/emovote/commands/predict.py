@@ -17,11 +17,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     endings = ".csv, .tsv, .jsonl, .xlsx or .parquet"
     add("-o", "--output", metavar="OUT", type=Path, help=f"{endings}; the default is to print")
     add("--track", choices=["a", "b"], help="a is present or not (the default), b is 0 to 3")
-    add("--scores", action="store_true", help="add the vote's score for each label")
+    add("--scores", action="store_true", help="add each label's score, and the language assumed")
+    moved = "give a label from this probability on; for all labels, or as joy=0.3 for one"
+    add("--threshold", metavar="0.3", action="append", default=[], help=moved)
     add("--prefix", default="", help="for the names of the new columns")
     add("--verbatim", action="store_true", help="in CSV and TSV, put no ' before a formula")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--language", metavar="deu", help="the default is to tell it from each text")
+    add("--language", metavar="de", help="a code or name; the default is to tell from each text")
     add("--language-column", metavar="NAME", help="the default is language, lang or locale")
     add = parser.add_argument_group("the input").add_argument
     add("--text-column", metavar="NAME")

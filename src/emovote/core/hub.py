@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ def load_model(auto_class: Any, model: str, **options: Any) -> Any:
     return loaded
 
 
+@lru_cache(maxsize=4)
 def load_tokenizer(model: str) -> Any:
+    """Members with one base model share it: a large vocabulary takes a second to load."""
     tokenizer = load_pretrained(transformers.AutoTokenizer, model)
     if load_pretrained(transformers.AutoConfig, model).model_type == "mistral":
         # From its folder: by name, the fix is skipped whenever the Hub does not answer.

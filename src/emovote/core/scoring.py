@@ -25,7 +25,7 @@ def constant_columns(gold: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return (pearson(gold, gold) == 0) | (pearson(predicted, predicted) == 0)
 
 
-METRIC = {"a": f1, "b": pearson}
+METRIC = {"a": f1, "b": pearson, "c": f1}
 
 
 def macro(per_emotion: np.ndarray) -> float:

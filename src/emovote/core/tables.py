@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from emovote.core.params import Settings
 from emovote.runtime.files import atomic
 
 SPLITS_FOLDER = Path("data/splits")
@@ -17,11 +18,28 @@ EMOTIONS = SPLITS_FOLDER / "emotions.json"
 TEST_LABELS = Path("data/test_labels.parquet")
 MEMBER_SCORES = Path("scores/members")
 
-QUANTITY = {"a": "presence", "b": "intensity"}
-HIGHEST_LABEL = {"a": 1, "b": 3}
+TRAINED_TRACKS = ("a", "b")
+CROSS_LINGUAL = "c"  # Track A, on test rows whose language has no training data
+QUANTITY = {"a": "presence", "b": "intensity", "c": "presence"}
+HIGHEST_LABEL = {"a": 1, "b": 3, "c": 1}
+UNSEEN = "unseen_"  # before the columns of dev's scores as if their language had been left out
 
 # Track, then language, then its emotions in the order of its test file.
 Emotions = dict[str, dict[str, list[str]]]
+
+
+class Facts(Settings):
+    """What the labels mean. They travel with train.parquet, so every stage that fits has them."""
+
+    # The task's emotions: one counts anywhere in a text, and plain facts show none.
+    perceived: bool = False
+    one_label: bool = False  # every text has exactly one
+    # Too few rows to hold any out, so dev is train again, and gets its out-of-fold scores.
+    cross_validated: bool = False
+
+
+def facts_of(train: pd.DataFrame) -> Facts:
+    return Facts(**train.attrs.get("facts", {}))
 
 
 def columns(track: str, emotions: list[str]) -> list[str]:
@@ -58,6 +76,15 @@ def read_split(split: str) -> pd.DataFrame:
 
 def read_splits() -> dict[str, pd.DataFrame]:
     return {split: read_split(split) for split in ("train", "dev", "test")}
+
+
+def out_of_fold_for(dev: pd.DataFrame, train_scores: pd.DataFrame) -> pd.DataFrame:
+    """Cross-validated data's dev scores. A stored model has seen those rows."""
+    return train_scores.set_index("id").loc[dev["id"]].reset_index()
+
+
+def read_facts() -> Facts:
+    return facts_of(pd.read_parquet(SPLITS_FOLDER / "train.parquet", columns=[]))
 
 
 def read_emotions() -> Emotions:

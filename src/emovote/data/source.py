@@ -31,6 +31,7 @@ class DataSettings(Settings):
     source: str
     languages: Languages
     tracks: list[Literal["a", "b"]] = Field(min_length=1)
+    cross_lingual: bool = False
     table: TableSettings | None = None
 
     @model_validator(mode="after")

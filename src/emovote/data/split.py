@@ -27,6 +27,7 @@ class SplitSettings(Settings):
     folds: int = Field(ge=2, le=20)
     prompt_pool: NonNegativeInt = 256
     leak_rules: bool = True
+    cross_validate_below: NonNegativeInt = 500
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emovote.core.tables import MEMBER_SCORES, values
+from emovote.core.tables import CROSS_LINGUAL, MEMBER_SCORES, UNSEEN, columns, values
 from emovote.runtime.errors import EmovoteError
 
 STACKER_SCORES = Path("scores/stackers")
@@ -13,7 +13,7 @@ PREDICTIONS = Path("predictions")
 VOTE = "vote"  # its name among the systems in predictions/
 STACKER = "model.safetensors"  # beside a stacker's scores
 VOTES = "votes.safetensors"  # beside a track's predictions
-DEV_SCORES = "dev_scores"  # there too: what the vote's dev labels were cut from
+DEV_SCORES = "dev_scores"  # there too, as are train_scores and test_scores: what the vote's labels were cut from
 METRICS = Path("metrics")
 
 
@@ -35,8 +35,17 @@ def read_scores(
     return np.stack(scores)
 
 
+def read_unseen_scores(folders: list[Path], track: str, emotions: list[str]) -> np.ndarray:
+    """Dev's, as if each row's language had been left out. Stackers have none."""
+    names = [UNSEEN + name for name in columns(track, emotions)]
+    tables = [pd.read_parquet(folder / "dev.parquet").reindex(columns=names) for folder in folders]
+    return np.stack([table.to_numpy(dtype=np.float32, na_value=np.nan) for table in tables])
+
+
 def read_predictions(track: str, split: str) -> pd.DataFrame:
     """Every system's labels, with the columns system, language and id."""
+    if track == CROSS_LINGUAL:  # Track A's vote labels it
+        track, split = "a", f"cross_lingual_{split}"
     return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
 
 

@@ -12,7 +12,8 @@ from emovote.core.params import Settings
 from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster, member_names
-from emovote.ensemble.vote import VoteSettings, votes_from_tensors
+from emovote.ensemble.vote import ANY_OTHER, votes_from_tensors
+from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.members.contract.stored import (
     MODELS,
     Description,
@@ -56,7 +57,9 @@ def export(
     tracks = {
         track: _copy_track(folder, track, labels, run, vote)
         for track, labels in tables.read_emotions().items()
+        if track in tables.TRAINED_TRACKS
     }
+    facts = tables.read_facts()
     members: dict[str, MemberEntry] = {}
     probes: dict[str, np.ndarray] = {}
     for kind, names in run.members.items():
@@ -78,6 +81,8 @@ def export(
             "all_members": member_names(run.members),
             "all_stackers": run.stackers,
             "ballots": vote.ballots,
+            "one_label": facts.one_label,
+            "needs_words": facts.perceived and vote.needs_words,
             "text_column": text_column,
             "probe_texts": PROBE_TEXTS,
         }
@@ -95,8 +100,10 @@ def _copy_track(
     folder: Path, track: str, labels: dict[str, list[str]], run: Roster, vote: VoteSettings
 ) -> TrackEntry:
     stored = outputs.PREDICTIONS / track / outputs.VOTES
-    votes = votes_from_tensors(load_file(stored), track, vote.ballots).values()
-    has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes], axis=0)
+    votes = votes_from_tensors(load_file(stored), track, vote.ballots)
+    if ANY_OTHER in votes:
+        labels = labels | {ANY_OTHER: sorted({name for own in labels.values() for name in own})}
+    has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes.values()], axis=0)
     members = member_names(run.members)
     voting = [name for name, own in zip([*members, *run.stackers], has_weight, strict=True) if own]
     stackers = [name for name in run.stackers if name in voting]

@@ -9,6 +9,7 @@ from argparse import Namespace
 from itertools import islice
 from pathlib import Path
 
+from emovote import __version__
 from emovote.data.formats import writing
 from emovote.data.formats.delimited import TextFile, find_layout
 from emovote.data.formats.names import JSON, LINES, WORKBOOKS, format_of
@@ -18,6 +19,7 @@ from emovote.data.formats.xlsx_copy import write_copy
 from emovote.data.own.layout import LANGUAGE_NAMES
 from emovote.labelling.job import Labelling, Request
 from emovote.labelling.output import INPUT, chunk_folder, replacing, work_folder
+from emovote.labelling.thresholds import threshold_of
 from emovote.model.loaded import Model
 from emovote.model.manifest import read_manifest
 from emovote.runtime.errors import EmovoteError
@@ -39,10 +41,14 @@ def predict(options: Namespace) -> None:
         allowed = dict(entry.rpartition("=")[::2] for entry in options.allow_api)
         model = Model(options.model, allowed, options.spending_cap)
         track = model.track(options.track)
-        request = Request(*columns, options.language, track, options.scores, options.prefix)
+        threshold = threshold_of(options.threshold, model.labels(track))
+        request = Request(
+            *columns, options.language, track, options.scores, options.prefix, threshold
+        )
         piped = "jsonl" if format_ in JSON else "tsv" if format_ == "tsv" else "csv"
         job = Labelling(model, table, request, format_of(output) if output else piped)
         inputs = [digest, format_, options.sheet, table.encoding, request, _stamps(model.folder)]
+        inputs.append(__version__)  # another release's chunks may hold other things
         chunks = chunk_folder(work, repr(inputs))
         job.label(chunks, shared=bool(output))
         formulas = _write(job, chunks, output, options.verbatim)

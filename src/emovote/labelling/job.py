@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from safetensors.numpy import load_file
 
@@ -28,12 +29,14 @@ from emovote.data.formats.table import (
     as_text,
     column_name,
 )
-from emovote.model.loaded import CHUNK_TEXTS, Model
+from emovote.model.labelled import Labelled
+from emovote.model.loaded import CHUNK_TEXTS, Model, Threshold
 from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import progress
 
 CHUNK_CHARACTERS = 1_000_000
+ARROW_TYPES = {"i": pa.int8(), "f": pa.float64(), "O": pa.string()}
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,19 @@ class Request:
     track: str
     scores: bool
     prefix: str
+    threshold: Threshold = None
 
 
 class Labelling:
     def __init__(self, model: Model, table: Table, request: Request, format_: str) -> None:
         """Checks all that can fail, short of the disk."""
         self.model, self.table, self.request, self.format = model, table, request, format_
-        self.names = model.labels(request.track, request.language)
-        added = [pa.field(request.prefix + name, pa.int8()) for name in self.names]
-        if request.scores:
-            added += [pa.field(f"{field.name}_score", pa.float64()) for field in added]
+        model.thresholds(request.threshold, request.track)
+        self.columns = model.columns(request.track, request.scores)
+        added = [
+            pa.field(f"{request.prefix}{name}", ARROW_TYPES[kind.kind])
+            for name, kind in self.columns.table().dtypes.items()
+        ]
         for field in added:
             if column_name(field.name) in table.columns:
                 raise EmovoteError(
@@ -80,7 +86,7 @@ class Labelling:
 
     def label(self, chunks: Path, shared: bool = False) -> None:
         """`shared` says that a cluster's workers can see the folder."""
-        request, known = self.request, ["", *self.model.languages(self.request.track)]
+        request = self.request
         if done := len(list(chunks.glob("*.safetensors"))):
             print(f"Resuming after {done:,} chunks.", file=sys.stderr)
         shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
@@ -92,10 +98,10 @@ class Labelling:
                         path.with_suffix(".json").write_text(json.dumps([texts, languages]))
                         waiting.append(path)
                     else:
-                        _label_chunk(self.model, request.track, path, texts, languages)
+                        _label_chunk(self.model, request, path, texts, languages)
                 bar.update(len(texts))
         if waiting:
-            work = partial(_label_chunks, self.model.folder, request.track)
+            work = partial(_label_chunks, self.model.folder, request)
             spread(work, waiting, chunks, gpus=int(self.model.is_pretrained))
 
         for stored in map(load_file, chunks.glob("*.safetensors")):
@@ -103,9 +109,12 @@ class Labelling:
             self.counts.update(
                 empty=int(stored["empty"].sum()),
                 truncated=int(stored["truncated"].sum()),
+                refused=int(stored["refused"].sum()),
                 unanswered=int(unanswered.sum()),
             )
-            self.guessed.update(known[place] for place in stored["guessed"] if place)
+            self.guessed.update(
+                self.columns.languages[n] for n in stored["language"][stored["guessed"]]
+            )
 
     def rows(self, chunks: Path) -> Iterator[list[Any]]:
         """The input's rows, with their labels."""
@@ -117,19 +126,23 @@ class Labelling:
         return zip((number for number, _ in self.table.rows()), self._added(chunks), strict=True)
 
     def _added(self, chunks: Path) -> Iterator[list[Any]]:
-        own = [self.model.manifest.labels.index(name) for name in self.names]
         for stored in map(load_file, takewhile(Path.exists, _chunk_paths(chunks))):
-            labels = _cells(stored["labels"][:, own], np.int8)
-            scores = _cells(stored["scores"][:, own if self.request.scores else []], np.float64)
-            yield from map(list.__add__, labels, scores)
+            table = self.columns.table(Labelled(**stored))
+            yield from map(list, zip(*(_cells(column) for _, column in table.items()), strict=True))
 
     def summary(self) -> str:
         counts, total = self.counts, self.survey.rows
         lines = [
             f"Labelled {total - counts['empty'] - counts['unanswered']:,} of {total:,} rows. "
-            f"Empty texts, left blank: {counts['empty']:,}. "
-            f"Texts that a member read only the start of: {counts['truncated']:,}."
+            f"Empty texts, left blank: {counts['empty']:,}."
         ]
+        if counts["truncated"]:
+            lines.append(f"Texts that a member read only the start of: {counts['truncated']:,}.")
+        if counts["refused"]:
+            lines.append(
+                f"Texts that an API refused, or answered unreadably: {counts['refused']:,}. "
+                "Any other voters labelled them."
+            )
         if counts["unanswered"]:
             lines.append(f"No voter answered for {counts['unanswered']:,}, which are left blank.")
         if self.guessed and len(self.model.languages(self.request.track)) > 1:
@@ -158,22 +171,19 @@ def _chunk_paths(folder: Path) -> Iterator[Path]:
 
 
 def _label_chunk(
-    model: Model, track: str, path: Path, texts: list[str], languages: list[str]
+    model: Model, request: Request, path: Path, texts: list[str], languages: list[str]
 ) -> None:
-    result, known = model.label(texts, languages, track), ["", *model.languages(track)]
-    guessed = np.array([known.index(code) for code in result.guessed])
-    write_tensors(path, vars(result) | {"guessed": guessed})
+    write_tensors(path, vars(model.label(texts, languages, request.track, request.threshold)))
 
 
-def _label_chunks(folder: Path, track: str, paths: list[Path]) -> list[Path]:
+def _label_chunks(folder: Path, request: Request, paths: list[Path]) -> list[Path]:
     model = Model(folder)
     for path in paths:
         if not path.exists():
-            _label_chunk(model, track, path, *json.loads(path.with_suffix(".json").read_bytes()))
+            _label_chunk(model, request, path, *json.loads(path.with_suffix(".json").read_bytes()))
     return paths
 
 
-def _cells(values: np.ndarray, kind: type) -> list[list[Any]]:
-    cells = np.nan_to_num(values).astype(kind).round(4).astype(object)
-    cells[np.isnan(values)] = None
-    return list(cells.tolist())
+def _cells(column: pd.Series) -> list[Any]:
+    rounded = column.astype(np.float64).round(4) if column.dtype.kind == "f" else column
+    return list(rounded.to_numpy(dtype=object, na_value=None).tolist())

@@ -23,11 +23,15 @@ class Ensemble:
             for name in self.entry.stackers
         }
         self.votes = votes_from_tensors(
-            load_file(folder / vote_file(track)), track, manifest.ballots
+            load_file(folder / vote_file(track)), track, manifest.ballots, manifest.one_label
         )
 
     def decide(
-        self, by_member: dict[str, np.ndarray], languages: np.ndarray
+        self,
+        by_member: dict[str, np.ndarray],
+        languages: np.ndarray,
+        wordless: np.ndarray,
+        thresholds: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The vote's scores and labels: (texts, labels), with NaN where it has none."""
         manifest = self.manifest
@@ -41,11 +45,14 @@ class Ensemble:
         ballots, scores, labels = np.stack(voters), absent.copy(), absent.copy()
         for language in set(languages):
             own = np.array([manifest.labels.index(name) for name in self.entry.labels[language]])
-            cells, vote = np.ix_(np.flatnonzero(languages == language), own), self.votes[language]
-            scores[cells] = combined = vote.combine(ballots[:, cells[0], cells[1]])
+            texts, vote = np.flatnonzero(languages == language), self.votes[language]
+            cells, moved = np.ix_(texts, own), None if thresholds is None else thresholds[own]
+            scores[cells], found = vote.decide(
+                ballots[:, cells[0], cells[1]], wordless[texts], moved
+            )
             # Where its voters failed, a text gets no label, rather than the commonest.
-            failed = np.isnan(combined) & vote.voter_weights.any()
-            labels[cells] = np.where(failed, np.nan, vote.labels(combined))
+            failed = np.isnan(scores[cells]) & vote.voter_weights.any()
+            labels[cells] = np.where(failed, np.nan, found)
         return scores, labels
 
     def probe(self) -> np.ndarray:
@@ -53,4 +60,5 @@ class Ensemble:
         languages = np.repeat(sorted(self.entry.labels), PROBE_ROWS)
         shape = (len(self.entry.members), len(languages), len(self.manifest.labels))
         made_up = (np.arange(np.prod(shape)) * 0.381966 % 1).reshape(shape).astype(np.float32)
-        return np.stack(self.decide(dict(zip(self.entry.members, made_up, strict=True)), languages))
+        by_member = dict(zip(self.entry.members, made_up, strict=True))
+        return np.stack(self.decide(by_member, languages, np.zeros(len(languages), dtype=bool)))

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +13,26 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from yaml import YAMLError
 
-from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text
-from emovote.data.own.layout import language_code
+from emovote.core.texts import says_nothing
+from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text, column_name
+from emovote.ensemble.vote import ANY_OTHER
 from emovote.model.ensemble import Ensemble
+from emovote.model.labelled import UNSEEN, Columns, Labelled
 from emovote.model.languages import Identifier
 from emovote.model.manifest import PROFILES, read_manifest
 from emovote.model.members import load_member
 from emovote.model.probing import check_probes
+from emovote.model.routing import route
 from emovote.prompting.account import Limits
 from emovote.runtime.errors import EmovoteError
+from emovote.runtime.messages import did_you_mean
 from emovote.runtime.progress import quiet
 
 CHUNK_TEXTS = 4096
 DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """Row for row with the texts. NaN is no answer."""
-
-    labels: np.ndarray  # (texts, the model's labels)
-    scores: np.ndarray
-    guessed: np.ndarray  # the language that a text was taken for, if none of the model's was given
-    empty: np.ndarray
-    truncated: np.ndarray
-    refused: np.ndarray  # by a member's API
+Threshold = float | Mapping[str, float] | None
 
 
 class Model:
@@ -82,13 +77,26 @@ class Model:
         return sorted(self._ensembles)
 
     def languages(self, track: str | None = None) -> list[str]:
-        return sorted(self._ensembles[self.track(track)].entry.labels)
+        return sorted(self._ensembles[self.track(track)].entry.labels.keys() - {ANY_OTHER})
 
-    def labels(self, track: str | None = None, language: str | None = None) -> list[str]:
-        """Those of the language if the model knows it, or else those of any of its languages."""
+    def labels(self, track: str | None = None) -> list[str]:
         by_language = self._ensembles[self.track(track)].entry.labels
-        own = by_language.get(self._known(language or "", track))
-        return sorted(own or {name for names in by_language.values() for name in names})
+        return sorted({name for names in by_language.values() for name in names})
+
+    def cut_points(self, track: str | None = None) -> dict[str, dict[str, list[float]]]:
+        """By language and label: the scores at which it is given, or given more strongly."""
+        ensemble = self._ensembles[self.track(track)]
+        return {
+            UNSEEN if language == ANY_OTHER else language: dict(
+                zip(names, ensemble.votes[language].thresholds.tolist(), strict=True)
+            )
+            for language, names in ensemble.entry.labels.items()
+        }
+
+    def columns(self, track: str | None, scores: bool) -> Columns:
+        one_label = self.manifest.one_label and self.track(track) == "a"
+        languages = [*self.languages(track), UNSEEN]
+        return Columns(self.manifest.labels, self.labels(track), languages, one_label, scores)
 
     def track(self, given: str | None) -> str:
         if given is not None and given.lower() not in self.tracks:
@@ -103,11 +111,13 @@ class Model:
         language: str | Iterable[str | None] | None = None,
         track: str | None = None,
         scores: bool = False,
+        threshold: Threshold = None,
     ) -> pd.DataFrame:
         """One row per text, and one column per label: 0 or 1 in track a, 0 to 3 in track b.
 
-        `language` is one code, one for each text, or None to tell it from the text. `scores`
-        adds a column <label>_score for each label. An empty text gets <NA>.
+        `language` is one code or name, one for each text, or None to tell it from the text.
+        `scores` adds <label>_score and assumed_language. `threshold` is the probability at which
+        a label is given, for all labels or by name. An empty text gets <NA>.
         """
         if isinstance(texts, pd.DataFrame | Mapping | bytes):
             raise EmovoteError("texts should be a string, or a list or column of strings.")
@@ -116,61 +126,66 @@ class Model:
         languages: list[Any] = [language] * len(given) if one else list(language)  # type: ignore[arg-type]
         if len(languages) != len(given):
             raise EmovoteError(f"there are {len(given)} texts, but {len(languages)} languages.")
-        parts = [
-            self.label(
-                given[start : start + CHUNK_TEXTS], languages[start : start + CHUNK_TEXTS], track
+        columns, parts = self.columns(track, scores), []
+        for start in range(0, max(len(given), 1), CHUNK_TEXTS):
+            chunk = slice(start, start + CHUNK_TEXTS)
+            parts.append(
+                columns.table(self.label(given[chunk], languages[chunk], track, threshold))
             )
-            for start in range(0, max(len(given), 1), CHUNK_TEXTS)
-        ]
-        names = self.labels(track, language if isinstance(language, str) else None)
-        own = [self.manifest.labels.index(name) for name in names]
-        index = texts.index if isinstance(texts, pd.Series) else None
-        labels = np.concatenate([part.labels for part in parts])[:, own]
-        table = pd.DataFrame(labels, index, names).astype("Int8")
-        if not scores:
-            return table
-        values = np.concatenate([part.scores for part in parts])[:, own]
-        return pd.concat([table, pd.DataFrame(values, index, names).add_suffix("_score")], axis=1)
+        table = pd.concat(parts, ignore_index=True)
+        return table.set_axis(texts.index) if isinstance(texts, pd.Series) else table
 
-    def label(self, cells: Sequence[Any], languages: Sequence[Any], track: str | None) -> Labelled:
+    def label(
+        self,
+        cells: Sequence[Any],
+        languages: Sequence[Any],
+        track: str | None,
+        threshold: Threshold = None,
+    ) -> Labelled:
         """One chunk of texts, through the members, the stackers and the vote."""
         track = self.track(track)
-        ensemble = self._ensembles[track]
+        ensemble, thresholds = self._ensembles[track], self.thresholds(threshold, track)
         texts = np.array([clean_text(cell) for cell in cells], dtype=object)
         if max(map(len, texts), default=0) > MAX_TEXT_CHARACTERS:
             raise EmovoteError(f"a {TOO_LONG}.")
-        filled = texts != ""
-        labels, scores = np.full((2, len(texts), len(self.manifest.labels)), np.nan, np.float32)
-        codes, guessed = self._route(texts, languages, track)
-        truncated, refused = np.zeros((2, len(texts)), dtype=bool)
-        if filled.any():
-            rows = pd.DataFrame({"text": texts[filled], "language": codes[filled]}, dtype=object)
-            members = {name: self._members[name] for name in ensemble.entry.members}
-            with self._lock, quiet():
-                answers = {n: m.score(rows)[..., "ab".index(track)] for n, m in members.items()}
-                for name, member in members.items():
-                    served = member.serves(rows["language"])
-                    truncated[filled] |= served & member.truncates(texts[filled])
-                    refused[filled] |= member.refused(rows, answers[name], track)
-            scores[filled], labels[filled] = ensemble.decide(answers, codes[filled])
-        return Labelled(
-            labels, scores, np.where(guessed & filled, codes, ""), ~filled, truncated, refused
-        )
+        found = Labelled.blank(len(texts), len(self.manifest.labels))
+        found.empty[:] = texts == ""
+        if found.empty.all():
+            return found
+        filled = np.flatnonzero(~found.empty)
+        texts, given = texts[filled], [languages[place] for place in filled.tolist()]
+        codes, found.guessed[filled] = route(texts, given, ensemble.entry.labels, self._identifier)
+        found.language[filled] = pd.Index([*self.languages(track), ANY_OTHER]).get_indexer(codes)
+        wordless = np.array([self.manifest.needs_words and says_nothing(text) for text in texts])
 
-    def _route(
-        self, texts: np.ndarray, languages: Sequence[Any], track: str
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each text's language among the model's, and whether that is a guess."""
-        names = [clean_text(name) for name in languages]
-        known = {name: self._known(name, track) for name in set(names)}
-        codes = np.array([known[name] for name in names], dtype=object)
-        if (guessed := codes == "").any():
-            codes[guessed] = self._identifier.closest(texts[guessed], self.languages(track))
-        return codes, guessed
+        rows, answers = pd.DataFrame({"text": texts, "language": codes}, dtype=object), {}
+        with self._lock, quiet():
+            for name in ensemble.entry.members:
+                member = self._members[name]
+                answers[name] = member.score(rows)[..., "ab".index(track)]
+                found.truncated[filled] |= member.truncated(rows)
+                found.refused[filled] |= member.refused(rows, answers[name], track)
+        decided = ensemble.decide(answers, codes, wordless, thresholds)
+        found.scores[filled], found.labels[filled] = decided
+        return found
 
-    def _known(self, language: str, track: str | None) -> str:
-        """The model's own spelling of a language, or nothing."""
-        same = [
-            own for own in self.languages(track) if language_code(own) == language_code(language)
-        ]
-        return same[0] if same else ""
+    def thresholds(self, threshold: Threshold, track: str | None) -> np.ndarray | None:
+        """For each of the model's labels: NaN where it keeps its own cut point."""
+        if threshold is None:
+            return None
+        track, names = self.track(track), self.labels(track)
+        if track != "a":
+            raise EmovoteError("a threshold is for track a, where scores are probabilities.")
+        if self.manifest.format == 1:
+            raise EmovoteError(
+                "this model is of format 1, whose scores are no probabilities, so it takes no "
+                "threshold. Run `emovote upgrade` and `dvc repro` in its workspace."
+            )
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(names, threshold)
+        by_name = {column_name(name): value for name, value in given.items()}
+        for name, value in by_name.items():
+            if name not in names:
+                raise EmovoteError(f"this model has no label {name!r}.{did_you_mean(name, names)}")
+            if not isinstance(value, Real) or not 0 <= value <= 1:
+                raise EmovoteError(f"the threshold is {value!r}, but should be from 0 to 1.")
+        return np.array([by_name.get(name, np.nan) for name in self.manifest.labels], dtype=float)

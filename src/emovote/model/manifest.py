@@ -3,7 +3,7 @@
 model.json                       what is below, and each track's languages and labels
 members/<name>/                  a member, as `Member.save` writes it
 stackers/<track>-<name>.safetensors
-votes/<track>.safetensors        by language: the voters' weights, and the cut points
+votes/<track>.safetensors        by language: the voters' weights, cut points and calibration
 languages.safetensors            for telling a text's language
 probes.safetensors               what all of those made of the probe texts
 bases/<hash of its name>/        a bundled base model
@@ -37,7 +37,7 @@ class MemberEntry(Settings):
 
 
 class TrackEntry(Settings):
-    labels: dict[str, list[str]] = Field(min_length=1)  # by language
+    labels: dict[str, list[str]] = Field(min_length=1)  # by language, and for ANY_OTHER
     members: list[Name]  # those that vote or feed a stacker that does
     stackers: list[StackerName]  # those that vote
 
@@ -52,6 +52,8 @@ class Manifest(Settings):
     all_members: list[Name]
     all_stackers: list[StackerName]
     ballots: Literal["scores", "labels"]
+    one_label: bool = False  # Track A gives each text exactly one
+    needs_words: bool = False  # a text without any gets no label
     text_column: str
     probe_texts: list[str]
     probes_each_language: bool = True  # or only a member's first

@@ -20,11 +20,11 @@ def manifest(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def description(format_: int, folder: Path, kind: str) -> Description:
-    """Format 1 also held a member's training settings."""
+    """Format 1 also held a member's training settings, and read the start of a long text."""
     if format_ > 1:
         return read_description(folder)
     content = json.loads((folder / DESCRIPTION).read_bytes())
-    settings = member_type(kind).stored_part(content["settings"])
+    settings = member_type(kind).stored_part(content["settings"] | {"long_texts": "start"})
     return Description(emotions=content["emotions"], settings=settings)
 
 

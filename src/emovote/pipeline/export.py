@@ -6,7 +6,7 @@ from emovote.core.params import Params
 from emovote.data.source import SOURCES, DataSettings
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster
-from emovote.ensemble.vote import VoteSettings
+from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.exporting.card import model_card
 from emovote.exporting.gather import ExportSettings, export
 from emovote.prompting.account import Price

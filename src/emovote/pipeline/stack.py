@@ -1,6 +1,7 @@
 """Fit one stacker for one track, and store it with its scores."""
 
 import numpy as np
+import pandas as pd
 
 from emovote.core import tables
 from emovote.core.params import Params
@@ -47,10 +48,9 @@ def main(name: str, track: str) -> None:
     with atomic_folder(outputs.STACKER_SCORES / track / name) as folder:
         write_tensors(folder / outputs.STACKER, fitted.to_tensors())
         for split, rows in splits.items():
-            own = (
-                out_of_fold
-                if split == "train"
-                else fitted.score(Rows(scores[split], languages[split]))
-            )
+            given = Rows(scores[split], languages[split])
+            own = out_of_fold if split == "train" else fitted.score(given)
             table = tables.values_table(rows["id"], {track: own}, emotions)
+            if split == "dev" and tables.facts_of(train).cross_validated:
+                table = tables.out_of_fold_for(rows, pd.read_parquet(folder / "train.parquet"))
             tables.write_table(table, folder / f"{split}.parquet")

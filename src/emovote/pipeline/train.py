@@ -18,7 +18,10 @@ def main(kind: str, name: str) -> None:
     settings.check_resources()  # `check` spares a member with stored scores, which may be stale
     seed = params.get("seed", int)
     train = tables.read_split("train")
-    member = member_class(settings.pinned(), tables.emotions_in(train))
+    used = settings.pinned()
+    if tables.facts_of(train).cross_validated:  # every row needs a score, and has to teach
+        used = used.model_copy(update={"folds": int(train["fold"].max()) + 1})
+    member = member_class(used, tables.emotions_in(train))
     rows = member.training_rows(train)
     member.connect(name, params)
 

@@ -1,5 +1,8 @@
 """Hold one track's vote in every language, and store it with each system's labels."""
 
+from collections import defaultdict
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +10,11 @@ from emovote.core import tables
 from emovote.core.params import Params
 from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
-from emovote.ensemble.election import Election, hold_election
+from emovote.ensemble.ballots import Ballots
+from emovote.ensemble.election import cross_fitted, outcome
 from emovote.ensemble.roster import Members, member_names
-from emovote.ensemble.vote import Evidence, VoteSettings, votes_to_tensors
+from emovote.ensemble.vote import ANY_OTHER, Vote, votes_to_tensors
+from emovote.ensemble.vote_fitting import VoteSettings, fit_unseen_vote, fit_vote
 from emovote.runtime.files import atomic_folder, write_json
 from emovote.runtime.progress import progress
 
@@ -18,73 +23,68 @@ def main(track: str) -> None:
     params = Params()
     settings = params.get(f"votes.{params.get('run.vote_recipe', str)}", VoteSettings)
     members = member_names(params.get("run.members", Members))
-    folders = outputs.score_folders(members, params.get("run.stackers", list[str]), track)
-    voters = [folder.name for folder in folders]
-    splits, languages = tables.read_splits(), tables.read_emotions()[track]
-    emotions = tables.emotions_in(splits["train"])
-    scores = {
-        s: outputs.read_scores(folders, s, rows, track, emotions) for s, rows in splits.items()
-    }
+    ballots = Ballots(members, params.get("run.stackers", list[str]), track, settings.needs_words)
+    emotions, one_label = tables.read_emotions(), ballots.facts.one_label
 
-    elections, parts = {}, []
-    with progress("Voting", len(languages), "languages") as bar:
-        for language, own in languages.items():
-            rows, evidence = {}, {}
-            for split, table in splits.items():
-                rows[split], evidence[split] = _select(table, scores[split], track, language, own)
-            train, dev, test = evidence.values()
-            election = hold_election(
-                track, settings, train, dev, rows["dev"]["fold"].to_numpy(), test.scores
+    votes, described, parts = {}, {}, defaultdict(list)
+    with progress("Voting", len(emotions[track]), "languages") as bar:
+        for language, own in emotions[track].items():
+            train, dev, test = (ballots.of(s, track, language, own) for s in ballots.splits)
+            # Cross-validated dev is train again, which would show each part its own labels.
+            beside = train.evidence.take(
+                np.full(len(train.rows), not ballots.facts.cross_validated)
             )
-            elections[language] = election
-            parts.append(_tables(election, rows, voters, language, own))
+            fit = partial(fit_vote, track, settings, beside, one_label=one_label)
+            vote, on_dev = cross_fitted(
+                fit, dev.evidence, dev.rows["fold"].to_numpy(), dev.wordless
+            )
+            on_test = outcome(vote, test.evidence.scores, test.wordless)
+            for name, table in (dev.tables("dev", on_dev) | test.tables("test", on_test)).items():
+                parts[name].append(table)
+            on_train = outcome(vote, train.evidence.scores, train.wordless)
+            parts["train_scores"].append(train.tables("train", on_train)["train_scores"])
+            idle = int(np.isnan(vote.combine(test.evidence.scores)).any(axis=1).sum())
+            votes[language] = vote
+            described[language] = _describe(vote, ballots.voters, own, idle)
             bar.update()
 
+    every = sorted({name for own in emotions[track].values() for name in own})
+    left_out = ballots.left_out(every)
+    if len(votes) > 1 and np.isfinite(left_out.scores).any():
+        votes[ANY_OTHER] = fit_unseen_vote(track, settings, left_out, one_label)
+    if track == "a" and (other := _vote_for_others(votes, ballots)):
+        for language in emotions[tables.CROSS_LINGUAL]:
+            test = ballots.of("test", tables.CROSS_LINGUAL, language, every)
+            found = outcome(other, test.evidence.scores, test.wordless)
+            for name, table in test.tables("cross_lingual_test", found).items():
+                parts[name].append(table)
+
     with atomic_folder(outputs.PREDICTIONS / track) as folder:
-        for name in parts[0]:
-            table = pd.concat([part[name] for part in parts], ignore_index=True)
-            tables.write_table(table, folder / f"{name}.parquet")
-        votes = {language: election.vote for language, election in elections.items()}
+        for name, own_tables in parts.items():
+            tables.write_table(pd.concat(own_tables, ignore_index=True), folder / f"{name}.parquet")
         write_tensors(folder / outputs.VOTES, votes_to_tensors(votes))
-        write_json(folder / "vote.json", {k: _describe(e, voters) for k, e in elections.items()})
-    if count := sum(election.test_rows_without_weight for election in elections.values()):
+        write_json(folder / "vote.json", described)
+    if count := sum(own["test_rows_without_weight"] for own in described.values()):
         print(f"{count:,} test rows had no voter with weight, and got the commonest label.")
 
 
-def _select(
-    table: pd.DataFrame, scores: np.ndarray, track: str, language: str, own: list[str]
-) -> tuple[pd.DataFrame, Evidence]:
-    """One language's rows of a split, and their scores and labels for its `own` emotions."""
-    chosen = tables.in_track(table, track) & (table["language"] == language).to_numpy()
-    columns = [tables.emotions_in(table).index(emotion) for emotion in own]
-    rows = table[chosen]
-    return rows, Evidence(scores[:, chosen][..., columns], tables.values(rows, track, own))
+def _vote_for_others(votes: dict[str, Vote], ballots: Ballots) -> Vote | None:
+    """For Track C, if the data has it and a member can read it. One language keeps its own."""
+    on_test = ballots.scores["test"][
+        :, tables.in_track(ballots.splits["test"], tables.CROSS_LINGUAL)
+    ]
+    if not np.isfinite(on_test).any():
+        return None
+    return next(iter(votes.values())) if len(votes) == 1 else votes.get(ANY_OTHER)
 
 
-def _tables(
-    election: Election,
-    rows: dict[str, pd.DataFrame],
-    voters: list[str],
-    language: str,
-    own: list[str],
-) -> dict[str, pd.DataFrame]:
-    def table(split: str, system: str, values: np.ndarray) -> pd.DataFrame:
-        cells = tables.values_table(rows[split]["id"], {election.vote.track: values}, own)
-        return cells.assign(system=system, language=language)
-
-    labels = {"dev": election.dev_labels, "test": election.test_labels}
-    return {
-        split: pd.concat(
-            table(split, *pair) for pair in zip([*voters, outputs.VOTE], given, strict=True)
-        )
-        for split, given in labels.items()
-    } | {outputs.DEV_SCORES: table("dev", outputs.VOTE, election.dev_scores)}
-
-
-def _describe(election: Election, voters: list[str]) -> dict:
-    weights = election.vote.voter_weights.mean(axis=(1, 2))
+def _describe(vote: Vote, voters: list[str], labels: list[str], idle_rows: int) -> dict:
+    weights = vote.voter_weights.mean(axis=(1, 2))
     shares = np.round(weights / (weights.sum() or 1), 4).tolist()
+    # JSON has no infinity, which stands for an intensity that is always or never given.
+    cuts = np.nan_to_num(vote.thresholds, posinf=99, neginf=-99).round(4).tolist()
     return {
         "share_of_weight": dict(zip(voters, shares, strict=True)),
-        "test_rows_without_weight": election.test_rows_without_weight,
+        "cut_points": dict(zip(labels, cuts, strict=True)),
+        "test_rows_without_weight": idle_rows,
     }

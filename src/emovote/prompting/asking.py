@@ -42,6 +42,17 @@ class Asker:
             language: _forms(own, settings.graded, transfer)
             for language, own in pool.emotions.items()
         }
+        every = {
+            track: tuple(
+                e
+                for e in emotions
+                if any(e in own.get(track, ()) for own in pool.emotions.values())
+            )
+            for track in TRACKS
+        }
+        self._any_language = _forms(
+            {t: own for t, own in every.items() if own}, settings.graded, transfer
+        )
         self._normal = [normalise(example.text) for example in pool.examples]
         self._candidates = {
             (language, form): [
@@ -53,20 +64,24 @@ class Asker:
             for form in forms.values()
         }
 
+    def forms_in(self, language: str) -> dict[str, Form]:
+        """By track. A language that it never saw is asked for every label."""
+        return self.forms.get(language, self._any_language)
+
     def questions(
         self, prompt: Prompt, text: str, language: str, shots: bool
     ) -> dict[str, Question]:
         """By track. With `shots`, random examples in the text's language follow the prompt's."""
         normal, longest = normalise(text), self.settings.max_characters
         questions = {}
-        for track, form in self.forms.get(language, {}).items():
+        for track, form in self.forms_in(language).items():
             places = [place for place in prompt.examples if self._normal[place] != normal]
             if shots:
                 # Seeded by the text, so it gets the same examples alone as in a batch.
                 rng = random.Random(f"{self.pool.seed}:{prompt.template}{prompt.examples}:{normal}")
                 others = [
                     place
-                    for place in self._candidates[language, form]
+                    for place in self._candidates.get((language, form), [])
                     if place not in places and self._normal[place] != normal
                 ]
                 # Only `random()` is sure to stay the same in later Pythons, as the cache needs.

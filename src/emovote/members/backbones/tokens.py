@@ -1,13 +1,17 @@
 """Texts as token ids, handed out batch by batch."""
 
+import threading
 from typing import Any
 
 import numpy as np
 import torch
 
+from emovote.core.hub import load_tokenizer
 from emovote.members.backbones.batches import Batch
+from emovote.members.reading.reader import CHARACTERS_PER_TOKEN, Reader
 
 CHUNK = 4096  # texts at a time, since the tokenizer's own records are large
+_ONE_AT_A_TIME = threading.Lock()  # models share a tokenizer, which keeps its last call's limit
 
 
 class Tokens:
@@ -16,12 +20,13 @@ class Tokens:
         self.ids: list[np.ndarray] = []
         for start in range(0, len(texts), CHUNK):
             # A text that spells out a control token, such as [SEP], stays text.
-            encoded = tokenizer(
-                list(texts[start : start + CHUNK]),
-                truncation=True,
-                max_length=limit,
-                split_special_tokens=True,
-            )
+            with _ONE_AT_A_TIME:
+                encoded = tokenizer(
+                    list(texts[start : start + CHUNK]),
+                    truncation=True,
+                    max_length=limit,
+                    split_special_tokens=True,
+                )
             self.ids += [np.array(ids) for ids in encoded["input_ids"]]
         self.lengths = np.array([len(ids) for ids in self.ids], dtype=int)
 
@@ -30,10 +35,15 @@ class Tokens:
         return torch.from_numpy(ids).to(self.device)
 
 
-def longer_than(limit: int, tokenizer: Any, texts: np.ndarray) -> np.ndarray:
-    # A token has at least one byte, and a tokenizer adds few of its own.
-    longer = np.array([len(text.encode()) + 8 > limit for text in texts], dtype=bool)
-    longer[longer] = (
-        Tokens(tokenizer, texts[longer], limit + 1, torch.device("cpu")).lengths > limit
-    )
-    return longer
+def token_reader(model: str, limit: int, prompt: str = "") -> Reader:
+    def overflows(texts: np.ndarray) -> np.ndarray:
+        # A token has at least one byte, and a tokenizer adds few of its own.
+        longer = np.array([len((prompt + t).encode()) + 8 > limit for t in texts], dtype=bool)
+        if longer.any():
+            tokens = Tokens(
+                load_tokenizer(model), prompt + texts[longer], limit + 1, torch.device("cpu")
+            )
+            longer[longer] = tokens.lengths > limit
+        return longer
+
+    return Reader(limit * CHARACTERS_PER_TOKEN - len(prompt), overflows)

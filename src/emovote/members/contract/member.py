@@ -6,10 +6,10 @@ NaN means that the member has no answer.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from safetensors.numpy import load_file
 from emovote.core import tables
 from emovote.core.params import Languages, Params, Settings
 from emovote.core.tensors import write_tensors
+from emovote.members.contract.examples import Examples, to_levels
 from emovote.members.contract.stored import (
     WEIGHTS,
     Description,
@@ -26,13 +27,21 @@ from emovote.members.contract.stored import (
     read_description,
     write_description,
 )
+from emovote.members.reading import whole_texts
+from emovote.members.reading.neutral_rows import with_neutral_rows
+from emovote.members.reading.pooling import usually_highest
+from emovote.members.reading.reader import Reader
 from emovote.runtime.errors import EmovoteError
+
+HIGHEST = "highest"  # among the tensors: the labels for which a long text's highest passage counts
+LEFT_OUT = "not "  # before a code: score the text as if that language had not been in train
 
 
 class StoredSettings(Settings):
     """Those that scoring needs. A stored member has no others, so training can change freely."""
 
     languages: Languages = None
+    long_texts: Literal["whole", "start"] = "whole"
 
     def pinned(self) -> Self:
         """These settings, with whatever they name outside the workspace fixed to one version."""
@@ -44,6 +53,7 @@ class MemberSettings(StoredSettings):
 
     folds: PositiveInt
     transfer: bool = True
+    neutral_rows: bool = True
 
     @property
     def scores_out_of_fold(self) -> bool:
@@ -63,35 +73,6 @@ def made_with(params: Params, settings: MemberSettings) -> dict[str, Any]:
     return shared | {"settings": settings.model_dump(mode="json"), "files": settings.other_inputs()}
 
 
-@dataclass(frozen=True)
-class Examples:
-    texts: np.ndarray
-    languages: np.ndarray
-    fold: np.ndarray
-    pool: np.ndarray  # the rows that prompt search may use
-    levels: np.ndarray  # (texts, emotions, levels), see `to_levels`
-
-
-def to_levels(rows: pd.DataFrame, emotions: list[str], transfer: bool) -> np.ndarray:
-    """Yes-or-no targets that serve both tracks: presence first, intensity >= 1, 2, 3 last.
-
-    With transfer, presence and "intensity >= 1" are one level, which both tracks' rows teach.
-    Without it they are two, and each track's rows teach only their own.
-    """
-    presence = tables.values(rows, "a", emotions)[..., None]
-    intensity = tables.values(rows, "b", emotions)[..., None]
-    at_least = np.clip(intensity - np.arange(3, dtype=np.float32), 0, 1)
-    if transfer:
-        return np.concatenate([presence, at_least[..., 1:]], axis=-1)
-    in_track_a = tables.in_track(rows, "a")[:, None, None]
-    return np.concatenate([np.where(in_track_a, presence, np.nan), at_least], axis=-1)
-
-
-def from_levels(levels: np.ndarray) -> np.ndarray:
-    """Presence and expected intensity. It is linear, so it also applies to a model's weights."""
-    return np.stack([levels[..., 0], levels[..., -3:].sum(axis=-1)], axis=-1)
-
-
 def scores_table(rows: pd.DataFrame, scores: np.ndarray, emotions: list[str]) -> pd.DataFrame:
     return tables.values_table(rows["id"], {"a": scores[..., 0], "b": scores[..., 1]}, emotions)
 
@@ -104,6 +85,7 @@ class Member(ABC, Generic[S]):
 
     settings_type: ClassVar[type[MemberSettings]]
     stored_type: ClassVar[type[StoredSettings] | None] = None  # its base that scoring needs, or all
+    fits_each_language: ClassVar[bool] = False  # and so can leave one out, see LEFT_OUT
     can_be_shared: ClassVar[bool] = True  # whether other processes may score a part of the texts
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
@@ -134,13 +116,31 @@ class Member(ABC, Generic[S]):
 
     def training_rows(self, train: pd.DataFrame) -> pd.DataFrame:
         """What to `fit` on: the train split's rows, then any others."""
-        return train
+        plain = self.settings.neutral_rows and tables.facts_of(train).perceived
+        return with_neutral_rows(train) if plain else train
 
     def fit(self, train: pd.DataFrame, seed: int, checkpoints: Path) -> np.ndarray:
         """Train on the train split, and return its out-of-fold scores."""
         served = self.serves(train["language"])
         scores = self.no_scores(len(train))
-        scores[served] = self._fit(self.examples(train[served]), seed, checkpoints)
+        examples = self.examples(train[served])
+        scores[served] = self._fit_texts(examples, tables.facts_of(train), seed, checkpoints)
+        return scores
+
+    def _fit_texts(
+        self, examples: Examples, facts: tables.Facts, seed: int, checkpoints: Path
+    ) -> np.ndarray:
+        fit = partial(self._fit, seed=seed, checkpoints=checkpoints)
+        if self.settings.long_texts == "start":
+            return fit(examples)
+        scores, self.tensors[HIGHEST] = whole_texts.fit(
+            fit,
+            self.reader,
+            examples,
+            self.settings.folds,
+            usually_highest(self.emotions),
+            not facts.perceived,
+        )
         return scores
 
     def examples(self, rows: pd.DataFrame) -> Examples:
@@ -151,22 +151,36 @@ class Member(ABC, Generic[S]):
         return Examples(text, language, fold, pool, levels)
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
-        """Score the columns language and text. Each distinct text is scored once."""
+        """Score the columns language and text. A language may be one that it never saw."""
         served = self.serves(rows["language"])
         scores = self.no_scores(len(rows))
         if served.any():
-            places: dict[tuple[str, str], int] = {}
-            pairs = zip(
-                *(rows[name].to_numpy()[served] for name in ("text", "language")), strict=True
-            )
-            position = [places.setdefault(pair, len(places)) for pair in pairs]
-            texts, languages = np.array(list(places), dtype=object).T
-            scores[served] = self._score(texts, languages)[position]
+            texts, languages = (rows[name].to_numpy()[served] for name in ("text", "language"))
+            scores[served] = self._score_texts(texts, languages)
         return scores
 
-    def truncates(self, texts: np.ndarray) -> np.ndarray:
-        """Which texts it reads only the start of."""
-        return np.zeros(len(texts), dtype=bool)
+    def _score_texts(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        if self.settings.long_texts == "start":
+            return self._score_each_once(texts, languages)
+        highest = self.tensors[HIGHEST]
+        return whole_texts.score(self._score_each_once, self.reader, texts, languages, highest)
+
+    def _score_each_once(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        places: dict[tuple[str, str], int] = {}
+        pairs = zip(texts, languages, strict=True)
+        position = [places.setdefault(pair, len(places)) for pair in pairs]
+        return self._score(*np.array(list(places), dtype=object).T)[position]
+
+    @property
+    def reader(self) -> Reader:
+        """How much of a text `_score` takes in."""
+        return Reader()
+
+    def truncated(self, rows: pd.DataFrame) -> np.ndarray:
+        """Which rows it reads only the start of."""
+        cut = self.serves(rows["language"]) & (self.settings.long_texts == "start")
+        cut[cut] = self.reader.overflows(rows["text"].to_numpy()[cut])
+        return cut
 
     def refused(self, rows: pd.DataFrame, scores: np.ndarray, track: str) -> np.ndarray:
         """Which rows it asked another party about in vain, given their scores in one track."""
@@ -180,6 +194,11 @@ class Member(ABC, Generic[S]):
     def probe_languages(self, known: Iterable[str]) -> list[str]:
         """Those in which it may score the same text differently."""
         return sorted(name for name in known if name in (self.settings.languages or [name]))
+
+    @property
+    def reads_unseen_languages(self) -> bool:
+        """What it learnt carries over to them only through a pretrained model."""
+        return self.is_pretrained and not self.settings.languages
 
     @property
     def is_pretrained(self) -> bool:

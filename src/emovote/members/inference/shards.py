@@ -1,5 +1,6 @@
 """Score many rows with a stored member, in shards: the same ones here as on a cluster."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,10 +21,10 @@ Shard: TypeAlias = pd.DataFrame | list[str]  # rows to score, or the languages t
 
 
 def score_and_probe(
-    member: Member, kind: str, folder: Path, rows: pd.DataFrame
+    member: Member, kind: str, folder: Path, rows: pd.DataFrame, known: Iterable[str]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The rows' scores, and what the member makes of the probe texts."""
-    languages = member.probe_languages(rows["language"].unique())
+    """The rows' scores, and what the member makes of the probe texts in the `known` languages."""
+    languages = member.probe_languages(known)
     if not member.can_be_shared:
         return member.score(rows), _score_shard(member, languages)
     # By length, so that a shard fills its batches, and equal texts are in one shard.

@@ -78,10 +78,13 @@ class Bert(Encoder[BertSettings]):
 
     def training_rows(self, train: pd.DataFrame) -> pd.DataFrame:
         """To stop on dev, its labelled rows become the one held-out fold."""
+        rows = super().training_rows(train)
         if self.settings.stop_on == "fold":
-            return train
+            return rows
         dev = tables.read_split("dev").query("fold >= 0")
-        return pd.concat([train.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
+        rows = pd.concat([rows.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
+        rows.attrs = train.attrs
+        return rows
 
     def _load_base(self) -> Backbone:
         base = super()._load_base()

@@ -10,13 +10,14 @@ from scipy import linalg
 from emovote.core.devices import memory_explained
 from emovote.members.backbones.backbone import Backbone, BackboneSettings, check_backbone
 from emovote.members.backbones.batches import scoring_batches
-from emovote.members.backbones.tokens import longer_than
+from emovote.members.backbones.tokens import token_reader
 from emovote.members.linear.per_language import (
     SCORING_ROWS,
     PerLanguageRidge,
     RidgeSettings,
     Tensors,
 )
+from emovote.members.reading.reader import Reader
 from emovote.runtime.progress import progress
 
 JITTER = 1e-3  # keeps the kernel invertible when two landmarks are the same text
@@ -44,8 +45,9 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
     def _backbone(self) -> Backbone:
         return Backbone(self.settings, frozen_layers=self.settings.layer)
 
-    def truncates(self, texts: np.ndarray) -> np.ndarray:
-        return longer_than(self.settings.max_tokens, self._backbone.tokenizer, texts)
+    @property
+    def reader(self) -> Reader:
+        return token_reader(self.settings.model, self.settings.max_tokens)
 
     @memory_explained()
     def _prepare(self, texts: np.ndarray) -> np.ndarray:

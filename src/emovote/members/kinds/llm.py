@@ -11,7 +11,8 @@ import transformers
 from emovote.core.devices import device_memory, pick_device, pick_dtype
 from emovote.core.hub import load_model, load_tokenizer
 from emovote.members.backbones.attention import blockwise_attention
-from emovote.members.backbones.tokens import Tokens
+from emovote.members.backbones.tokens import Tokens, token_reader
+from emovote.members.reading.reader import Reader
 from emovote.members.training.adalora import AdaLoraEmbedder, AdaLoraSettings, Adapters
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
@@ -123,8 +124,9 @@ class Llm(Neural[LlmSettings, LanguageModel]):
             base.model.activation_checkpointing_enable({"use_reentrant": False})
         return Tokens(base.tokenizer, PROMPT + texts, self.settings.max_tokens, base.model.device)
 
-    def truncates(self, texts: np.ndarray) -> np.ndarray:
-        return super().truncates(PROMPT + texts)
+    @property
+    def reader(self) -> Reader:
+        return token_reader(self.settings.model, self.settings.max_tokens, PROMPT)
 
     def _network(self, base: LanguageModel, outputs: int) -> AdaLoraEmbedder:
         if base.network:

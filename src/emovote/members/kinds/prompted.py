@@ -11,13 +11,11 @@ import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
 
 from emovote.core.params import Params, Precision, Settings
-from emovote.members.contract.member import (
-    Examples,
-    Member,
-    MemberSettings,
-    StoredSettings,
-    from_levels,
-)
+from emovote.core.tables import Facts
+from emovote.members.contract.examples import Examples, from_levels
+from emovote.members.contract.member import HIGHEST, Member, MemberSettings, StoredSettings
+from emovote.members.reading.pooling import usually_highest
+from emovote.members.reading.reader import Reader
 from emovote.prompting import findings, messages
 from emovote.prompting.account import Account, Limits, Price, Usage
 from emovote.prompting.asking import Asker, AskingSettings, Prompt
@@ -142,6 +140,16 @@ class Prompted(Member[PromptedSettings]):
         )
         return checked, np.flatnonzero(~examples.pool & (examples.fold < settings.folds))
 
+    def training_rows(self, train: pd.DataFrame) -> pd.DataFrame:
+        return train
+
+    def _fit_texts(
+        self, examples: Examples, facts: Facts, seed: int, checkpoints: Path
+    ) -> np.ndarray:
+        """Nothing is trained, and an example must keep the label of its whole text."""
+        self.tensors[HIGHEST] = usually_highest(self.emotions)
+        return self._fit(examples, seed, checkpoints)
+
     def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
         settings = self.settings
         checked, held_out = self.prepare(examples, seed)
@@ -165,7 +173,7 @@ class Prompted(Member[PromptedSettings]):
 
         self.kept = [candidate.prompt for candidate in self.tried[: settings.search.keep]]
         scores = self.no_scores(len(examples.texts))
-        scores[held_out] = self._score(examples.texts[held_out], examples.languages[held_out])
+        scores[held_out] = self._score_texts(examples.texts[held_out], examples.languages[held_out])
         if self.account:
             self.searched, self.replied_as = self.account.used, tuple(sorted(self._chat.models))
         return scores
@@ -180,12 +188,18 @@ class Prompted(Member[PromptedSettings]):
         answers = (~np.isnan(scores)).sum(axis=0)
         return np.nansum(scores, axis=0) / np.where(answers, answers, np.nan)
 
-    def truncates(self, texts: np.ndarray) -> np.ndarray:
-        return np.array([len(text) > self.settings.max_characters for text in texts], dtype=bool)
+    @property
+    def reads_unseen_languages(self) -> bool:
+        return not self.settings.languages
+
+    @property
+    def reader(self) -> Reader:
+        limit = self.settings.max_characters
+        return Reader(limit, lambda texts: np.array([len(t) > limit for t in texts], bool), False)
 
     def refused(self, rows: pd.DataFrame, scores: np.ndarray, track: str) -> np.ndarray:
-        asked = [language for language, forms in self.asker.forms.items() if track in forms]
-        return np.asarray(rows["language"].isin(asked) & np.isnan(scores).all(axis=1))
+        asked = [track in self.asker.forms_in(language) for language in rows["language"]]
+        return np.asarray(self.serves(rows["language"]) & asked & np.isnan(scores).all(axis=1))
 
     def probe(self, texts: np.ndarray, languages: list[str]) -> dict[str, np.ndarray]:
         """For an API member, a hash of what it would send: loading a model sends nothing."""

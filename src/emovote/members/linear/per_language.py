@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from emovote.members.contract.member import Examples, Member, MemberSettings, from_levels
+from emovote.members.contract.examples import Examples, from_levels
+from emovote.members.contract.member import LEFT_OUT, Member, MemberSettings
 from emovote.members.linear.ridge import Features, equal_freedom, fit_ridge
 from emovote.runtime.progress import progress
 
@@ -24,6 +25,8 @@ S = TypeVar("S", bound=RidgeSettings)
 
 
 class PerLanguageRidge(Member[S], Generic[S]):
+    fits_each_language = True
+
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
         """Work that is best done for all languages at once. Returns one input per text."""
         return texts
@@ -69,16 +72,23 @@ class PerLanguageRidge(Member[S], Generic[S]):
         return scores
 
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        """A language that it never saw gets the mean of all the languages' models, or nothing."""
         inputs = self._prepare(texts)
-        scores = self.no_scores(len(texts))
-        with progress("Scoring each language", len(texts), "texts") as bar:
-            for language in np.unique(languages):
-                if not (learnt := self.tensors_under(language)):
-                    continue
+        total, models = np.zeros((2, *self.no_scores(len(texts)).shape), dtype=np.float32)
+        known = sorted(key.removesuffix("/bias") for key in self.tensors if key.endswith("/bias"))
+        unseen = ~np.isin(languages, known) & self.reads_unseen_languages
+        with progress("Scoring each language", len(known), "languages") as bar:
+            for language in known:
+                learnt = self.tensors_under(language)
                 weights = learnt["weights"].reshape(-1, learnt["bias"].size)
-                own = np.flatnonzero(languages == language)
-                for rows in np.array_split(own, 1 + len(own) // SCORING_ROWS):
+                own = np.flatnonzero(
+                    (languages == language) | unseen & (languages != LEFT_OUT + language)
+                )
+                for start in range(0, len(own), SCORING_ROWS):
+                    rows = own[start : start + SCORING_ROWS]
                     sums = self._features(inputs[rows], learnt) @ weights
-                    scores[rows] = sums.reshape(len(rows), -1, 2) + learnt["bias"]
-                    bar.update(len(rows))
-        return scores
+                    scores = sums.reshape(len(rows), -1, 2) + learnt["bias"]
+                    total[rows] += np.nan_to_num(scores)
+                    models[rows] += ~np.isnan(scores)
+                bar.update()
+        return np.asarray(total / np.where(models, models, np.nan), dtype=np.float32)

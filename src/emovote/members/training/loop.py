@@ -65,7 +65,7 @@ def train_fold(
 ) -> None:
     """Train on the rows outside the `held_out` mask, until the checkpoint at `path` is finished."""
     settings, lengths, team = job.settings, job.inputs.lengths, job.team
-    rows = np.flatnonzero(~held_out)
+    rows = np.flatnonzero(~held_out & ~np.isnan(job.targets).all(axis=(1, 2)))
     costs = lengths if settings.batch_unit == "tokens" else np.ones_like(lengths)
     size = min(settings.batch_size, max(int(costs[rows].sum()) // settings.min_steps, 1))
     epochs = [training_batches(rows, lengths, costs, size, rng) for _ in range(settings.epochs)]

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,10 @@ import torch
 
 from emovote.core.devices import memory_explained
 from emovote.members.backbones.batches import scoring_batches
-from emovote.members.backbones.tokens import longer_than
-from emovote.members.contract.member import Examples, Member, from_levels
+from emovote.members.backbones.tokens import token_reader
+from emovote.members.contract.examples import Examples, from_levels
+from emovote.members.contract.member import Member
+from emovote.members.reading.reader import Reader
 from emovote.members.training.loop import Checkpoint, Job, train_fold
 from emovote.members.training.network import Inputs, Network, Weights
 from emovote.members.training.optimizer import TrainingSettings
@@ -25,12 +27,8 @@ from emovote.runtime.progress import progress
 BATCHES_PER_TURN = 16
 
 
-class HasTokenizer(Protocol):
-    tokenizer: Any
-
-
 S = TypeVar("S", bound=TrainingSettings)
-Base = TypeVar("Base", bound=HasTokenizer)
+Base = TypeVar("Base")
 
 
 class Neural(Member[S], Generic[S, Base]):
@@ -104,8 +102,9 @@ class Neural(Member[S], Generic[S, Base]):
     def probe_languages(self, known: Iterable[str]) -> list[str]:
         return super().probe_languages(known)[:1]
 
-    def truncates(self, texts: np.ndarray) -> np.ndarray:
-        return longer_than(self.settings.max_tokens, self._base.tokenizer, texts)
+    @property
+    def reader(self) -> Reader:
+        return token_reader(self.settings.model, self.settings.max_tokens)
 
     @torch.no_grad()
     @memory_explained()

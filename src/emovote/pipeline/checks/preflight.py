@@ -16,7 +16,7 @@ from emovote.ensemble import outputs
 from emovote.ensemble.roster import Name, Roster, member_names
 from emovote.ensemble.stacking.fitting import StackingSettings
 from emovote.ensemble.stacking.interface import StackerName, stacker_module
-from emovote.ensemble.vote import VoteSettings
+from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.exporting.gather import ExportSettings
 from emovote.members.contract.member import MemberSettings, kind_names, made_with, member_type
 from emovote.pipeline.checks.costs import estimate

@@ -33,7 +33,7 @@ def shelve_leftovers(run: Roster, tracks: list[str], catalogue: set[str]) -> Non
                 "Move them, or rename the member."
             )
     wanted = _folders(members, run.stackers, tracks)
-    made = _folders(_stored_members(catalogue), get_args(StackerName), tables.QUANTITY)
+    made = _folders(_stored_members(catalogue), get_args(StackerName), tables.TRAINED_TRACKS)
     for folder in made - wanted:
         if folder.is_dir() and (folder.parent != MODELS or (folder / DESCRIPTION).exists()):
             _move(folder, SHELF / folder)

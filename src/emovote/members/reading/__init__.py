@@ -1,0 +1,1 @@
+"""How every member reads: long texts in parts, and plain facts as no emotion."""
