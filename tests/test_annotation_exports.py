@@ -93,7 +93,8 @@ def test_an_export_reads_as_the_clean_table(tmp_path, name):
 
 def test_repeats_are_counted_and_a_parameter_changes_the_rule(tmp_path):
     splits = read(tmp_path, SAVED["raters.csv"])
-    assert re.match(r"120 texts are on 360 rows, and 30 have a dis.* majority; 0 ", splits.repeats)
+    said = splits.findings.repeats
+    assert re.match(r"120 texts are on 360 rows, and 30 have a dis.* majority; 0 ", said)
     assert set(splits.train["id"]) < set(map(str, range(120)))
     union = WANTED.assign(joy=np.where(np.arange(120) < 30, 1.0, WANTED["joy"]))
     assert_labels(read(tmp_path, SAVED["raters.csv"], repeats="union"), union)

@@ -118,6 +118,10 @@
     track_b/train/ptbr.csv: 6ade4b4bb0351f1a5efcf474aa0f71b5a5f68be09e53de57b5cfc8fe38902ab2
     track_b/train/rus.csv: 6687afacd225ada937108635780be2dd21371c35af42d9f841a6aaae35a20ec7
     track_b/train/ukr.csv: 92781503f1052c5cf00c29025f983397c174f3bde4f0fbb4ceb11d2559e7e780
+    track_c/test/ind.csv: b2c49bec32e09e8a923a9b4c394ee859b1602c8fd0d4437a6ded7755de207b85
+    track_c/test/jav.csv: de6bbd5430c68d0d37e7a8b104eb57cf7c96604e71794d5ea9501e793c76a7c4
+    track_c/test/xho.csv: d350ec7f8d77e3f6bddfdd1b79bbd91b3dc0aff9826e1bbc21fe34c61f33c430
+    track_c/test/zul.csv: 40f60d88a0503f07577327c9a4f1de730999b772e730ca0308a96585579fba7d
 - url: https://raw.githubusercontent.com/emotion-analysis-project/BRIGHTER/08d4a59ad950ad78265322cf3d3dbf41a5888f90/
   files:
     track_b/train/ron.csv: 8cdc582582b59deb4c2ab4097c8dc6b240a92faf8f9512ba4cfd32e03200bedd

@@ -20,7 +20,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     profiles = "cpu (the default), demo, lexical, tour, gpu, paper, bert or bert-tuned"
     add("--profile", default="cpu", help=profiles)
     add("--languages", metavar="eng,deu", default="all", help="the default is all")
-    add("--tracks", choices=["a", "b", "a,b"], metavar="a,b", help="the default is all there are")
+    tracks = "the default is all there are, but c (cross-lingual) only with all languages"
+    add("--tracks", choices=["a", "b", "a,b", "a,c", "a,b,c"], metavar="a,b,c", help=tracks)
     add = parser.add_argument_group("if your table is misunderstood").add_argument
     add("--text-column", metavar="NAME", default="")
     add("--labels", metavar="A,B", default="", help="the label columns, or one column of names")

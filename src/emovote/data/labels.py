@@ -11,6 +11,7 @@ from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, Table, cle
 from emovote.runtime.errors import EmovoteError
 
 MAX_LABELS = 500
+EMOTIONS = frozenset(["anger", "disgust", "fear", "joy", "sadness", "surprise"])  # the task's
 # Spreadsheets write TRUE and FALSE in their own language.
 YES = ("true", "t", "yes", "y", "x", "✓", "✔", "✅")
 YES_ABROAD = ("ja", "oui", "sí", "si", "sì", "sim", "wahr", "vrai", "verdadero", "vero", "waar")

@@ -15,6 +15,7 @@ import yaml
 from pydantic import Field, model_validator
 
 from emovote.core.params import Languages, Settings
+from emovote.core.tables import CROSS_LINGUAL
 from emovote.data.own.layout import TableSettings, table_files
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
@@ -24,7 +25,7 @@ RAW = Path("data/raw")
 DOWNLOADS = "downloads.yaml"
 SPLITS = ("train", "dev", "test")
 
-_LAYOUT = re.compile(r"track_([ab])/(train|dev|test)/([a-z0-9][\w-]*)\.csv")
+_LAYOUT = re.compile(r"track_([abc])/(train|dev|test)/([a-z0-9][\w-]*)\.csv")
 
 
 class DataSettings(Settings):
@@ -39,6 +40,11 @@ class DataSettings(Settings):
         if self.table and "b" in self.tracks and not self.table.intensities:
             raise ValueError("Track B needs intensities, but table.intensities is false")
         return self
+
+    @property
+    def has_track_c(self) -> bool:
+        """Track A's vote labels it, so it is off without that track."""
+        return self.cross_lingual and "a" in self.tracks and not self.table
 
 
 class TaskFile(NamedTuple):
@@ -66,8 +72,7 @@ def source_folder(name: str) -> Path:
     return SOURCES / name
 
 
-def list_files(folder: Path) -> Listing:
-    """The files of every language that has all three splits."""
+def _in_layout(folder: Path) -> Listing:
     found: dict[str, Path | Download]
     if (folder / DOWNLOADS).exists():
         found = {
@@ -77,11 +82,16 @@ def list_files(folder: Path) -> Listing:
         }
     else:
         found = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/*")}
-    listing = {
+    return {
         TaskFile(*match.groups()): where
         for name, where in sorted(found.items())
         if (match := _LAYOUT.fullmatch(name.lower()))
     }
+
+
+def list_files(folder: Path) -> Listing:
+    """Track A's and Track B's files, of every language that has all three splits."""
+    listing = {f: where for f, where in _in_layout(folder).items() if f.track != CROSS_LINGUAL}
     for file in list(listing):
         missing = [other for s in SPLITS if (other := file._replace(split=s)) not in listing]
         if len(missing) == 1:
@@ -95,6 +105,17 @@ def list_files(folder: Path) -> Listing:
             "and track_a/test/eng.csv, likewise for other languages and for track_b."
         )
     return listing
+
+
+def cross_lingual_files(folder: Path) -> Listing:
+    """Track C's test files, of the languages with no training data. The others repeat Track A."""
+    listing = _in_layout(folder)
+    trained = {f.language for f in listing if f.split == "train" and f.track != CROSS_LINGUAL}
+    return {
+        file: where
+        for file, where in listing.items()
+        if (file.track, file.split) == (CROSS_LINGUAL, "test") and file.language not in trained
+    }
 
 
 def require_languages(languages: list[str] | None, present: Iterable[str], where: str) -> None:
@@ -128,4 +149,7 @@ def files_to_fetch(settings: DataSettings) -> dict[str, Path | Download]:
     folder = source_folder(settings.source)
     if settings.table:
         return {path.name: path for path in table_files(folder)}
-    return {str(file): where for file, where in select_files(settings, list_files(folder)).items()}
+    chosen = select_files(settings, list_files(folder))
+    if settings.has_track_c:
+        chosen |= cross_lingual_files(folder)
+    return {str(file): where for file, where in chosen.items()}

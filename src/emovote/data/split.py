@@ -8,15 +8,15 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt
 
 from emovote.core.params import Settings
-from emovote.core.tables import HIGHEST_LABEL, SPLITS_FOLDER, Emotions, columns, in_track
+from emovote.core.tables import SPLITS_FOLDER, TRAINED_TRACKS, Emotions, Facts, columns, in_track
 from emovote.core.texts import normalise
 from emovote.data.copies import originals
 from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
-from emovote.data.own.splitting import read_own
-from emovote.data.source import SPLITS, DataSettings, TaskFile, list_files
-from emovote.data.task_csv import read_task_csv
+from emovote.data.labels import EMOTIONS
+from emovote.data.own.splitting import Findings, read_own
+from emovote.data.source import SPLITS, DataSettings, TaskFile
+from emovote.data.task_folder import read_task_folder
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.progress import progress
 
 NO_FOLD = -1
 UNLABELLED = SPLITS_FOLDER / "unlabelled.parquet"  # there only if it has rows
@@ -39,15 +39,16 @@ class Splits:
     emotions: Emotions
     dropped: pd.DataFrame  # language, what, count
     unlabelled: pd.DataFrame  # texts that nobody has labelled, and that are not in dev or test
-    repeats: str  # what became of texts that a user's table has on several rows
+    findings: Findings  # about a user's table
 
 
 def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None = None) -> Splits:
-    repeats, whole = "", not settings.leak_rules
-    if data and data.table:
-        rows, emotions, repeats = read_own(folder, data, settings.folds, settings.seed, whole)
+    findings, whole = Findings(), not settings.leak_rules
+    own_table = data.table if data else None
+    if data and own_table:
+        rows, emotions, findings = read_own(folder, data, settings.folds, settings.seed, whole)
     else:
-        rows, emotions = _read_files(folder)
+        rows, emotions = read_task_folder(folder, bool(data and data.has_track_c))
         rows["group"] = [text_group(text, settings.seed) for text in rows["text"]]
     names = sorted({name for track in emotions.values() for own in track.values() for name in own})
     labels = columns("a", names) + columns("b", names)
@@ -80,14 +81,18 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     dev.loc[in_test, labels] = np.nan
     chooses = dev[labels].notna().any(axis=1)
 
-    _require_enough_rows(train, dev[chooses], emotions, settings.folds, bool(data and data.table))
+    _require_enough_rows(train, dev[chooses], emotions, settings.folds, bool(own_table))
     train["fold"] = assign_folds(train, labels, settings.folds)
     train["pool"] = mark_pool(train, settings.prompt_pool)
     dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
     test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
     counts = [(language, what, n) for what, by in dropped.items() for language, n in by.items()]
     summary = pd.DataFrame(sorted(counts), columns=["language", "what", "count"])
-    return Splits(train, dev, test, test_labels, emotions, summary, unlabelled, repeats)
+    train.attrs["facts"] = Facts(
+        perceived=not own_table and EMOTIONS.issuperset(names),
+        one_label=bool(own_table and own_table.one_label),
+    ).model_dump()
+    return Splits(train, dev, test, test_labels, emotions, summary, unlabelled, findings)
 
 
 def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
@@ -96,48 +101,6 @@ def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd
         return rows
     group = dict(zip(texts, originals(texts).map(normalise), strict=True))
     return rows[~rows["text"].map(group).isin(held_out.map(group))].reset_index(drop=True)
-
-
-def _read_files(folder: Path) -> tuple[pd.DataFrame, Emotions]:
-    pairs = sorted({(file.track, file.language) for file in list_files(folder)})
-    emotions: Emotions = {}
-    parts = []
-    with progress("Reading", len(pairs) * len(SPLITS), "files") as bar:
-        for track, language in pairs:
-            files = [TaskFile(track, split, language) for split in SPLITS]
-            tables: list[pd.DataFrame] = []
-            for file in files:
-                in_train = _labelled(tables[0]) if tables else []
-                tables.append(
-                    read_task_csv(folder / str(file), str(file), HIGHEST_LABEL[track], in_train)
-                )
-            own = emotions.setdefault(track, {})[language] = _agreed_emotions(files, tables)
-            for file, table in zip(files, tables, strict=True):
-                part = table.reindex(columns=["id", "text", *own])
-                part.columns = pd.Index(["id", "text", *columns(track, own)])
-                parts.append(part.assign(**file._asdict()))
-                bar.update()
-    return pd.concat(parts, ignore_index=True), emotions
-
-
-def _labelled(table: pd.DataFrame) -> list[str]:
-    return [name for name in table.columns[2:] if table[name].notna().any()]
-
-
-def _agreed_emotions(files: list[TaskFile], tables: list[pd.DataFrame]) -> list[str]:
-    """The emotions that train, dev and test (unless unlabelled) all have, in test's order."""
-    labelled = [_labelled(table) for table in tables]
-    for file, names in zip(files, labelled, strict=True):
-        if not names and file.split != "test":
-            raise EmovoteError(f"{file} has no labels. Only a test file may be unlabelled.")
-        if names and set(names) != set(labelled[0]):
-            raise EmovoteError(
-                f"{file} has labels for {', '.join(names)}, "
-                f"but {files[0]} has them for {', '.join(labelled[0])}."
-            )
-    return [
-        name for name in dict.fromkeys([*tables[-1].columns, *labelled[0]]) if name in labelled[0]
-    ]
 
 
 def _merge_tracks(
@@ -168,8 +131,8 @@ def _merge_tracks(
 def _require_enough_rows(
     train: pd.DataFrame, dev: pd.DataFrame, emotions: Emotions, folds: int, own_table: bool
 ) -> None:
-    for track, languages in emotions.items():
-        for language in languages:
+    for track in TRAINED_TRACKS:
+        for language in emotions.get(track, {}):
             for split, rows, least in (("train", train, 2 * folds), ("dev", dev, DEV_PARTS)):
                 own = rows[rows["language"] == language]
                 count = own["group"][in_track(own, track)].nunique()

@@ -25,5 +25,5 @@ def main() -> None:
     write_csv(Path("metrics/dropped.csv"), splits.dropped)
     for what, count in splits.dropped.groupby("what")["count"].sum().items():
         print(f"{count:>9,} dropped: {what}")
-    if splits.repeats:
-        print(splits.repeats)
+    if splits.findings.repeats:
+        print(splits.findings.repeats)

@@ -11,6 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from emovote.core.tables import CROSS_LINGUAL
 from emovote.data import source
 from emovote.data.own.copying import copy_data, in_task_layout
 from emovote.data.own.guess import Hints, guess_table
@@ -22,6 +23,7 @@ from emovote.workspace.template import TEMPLATE, copy_template, write_yaml
 from emovote.workspace.tools import dvc, git
 
 BUNDLED_SOURCES = ("semeval", "sample")
+PAPERS_PROFILES = ("paper", "bert")  # how their names start. Those papers have no Track C.
 
 
 def init_workspace(
@@ -47,7 +49,7 @@ def init_workspace(
             copy_data(data, origin, TEMPLATE / source.SOURCES / "semeval")
         if in_task_layout(origin):
             refuse_table_options(hints.stated)
-            chosen, present = _choose_task_data(origin, languages, tracks)
+            chosen, present = _choose_task_data(origin, languages, tracks, profile)
         else:
             chosen, present = _choose_table(origin, languages, tracks, hints, params)
         _drop_idle_members(params, present)
@@ -66,16 +68,25 @@ def init_workspace(
 
 
 def _choose_task_data(
-    origin: Path, languages: list[str] | None, tracks: list[str] | None
+    origin: Path, languages: list[str] | None, tracks: list[str] | None, profile: str
 ) -> tuple[source.DataSettings, set[str]]:
     """The `data` section, and the languages that it gives."""
     listing = source.list_files(origin)
     source.require_languages(languages, {file.language for file in listing}, "--languages")
     present = {file.track for file in listing if not languages or file.language in languages}
-    if not present.issuperset(tracks or []):
+    trained = [track for track in tracks or sorted(present) if track != CROSS_LINGUAL]
+    if not present.issuperset(trained):
         raise EmovoteError(f"--tracks: these languages have data for {present.pop()} only.")
-    chosen = {"source": origin.name, "languages": languages, "tracks": tracks or sorted(present)}
-    data = source.DataSettings.model_validate(chosen)
+    asked = CROSS_LINGUAL in (tracks or [])
+    if asked and not source.cross_lingual_files(origin):
+        raise EmovoteError("--tracks: this data has no Track C, such as track_c/test/zul.csv.")
+    by_default = not (tracks or languages or profile.startswith(PAPERS_PROFILES))
+    data = source.DataSettings(
+        source=origin.name,
+        languages=languages,
+        tracks=trained,  # type: ignore[arg-type]
+        cross_lingual=asked or by_default,
+    )
     return data, {file.language for file in source.select_files(data, listing)}
 
 
@@ -88,15 +99,18 @@ def _choose_table(
             raise EmovoteError("the table has no language column, so --languages takes one code.")
         table, languages = table.model_copy(update={"default_language": languages[0]}), None
     present = ["a", "b"] if table.intensities else ["a"]
+    if CROSS_LINGUAL in (tracks or []):
+        raise EmovoteError("--tracks: Track C needs data in the task's layout.")
     if not set(present).issuperset(tracks or []):
         raise EmovoteError("--tracks: Track B needs intensities, and these labels are yes or no.")
     chosen = source.DataSettings.model_validate(
         {"source": OWN.name, "languages": languages, "tracks": tracks or present, "table": table}
     )
     splits = make_splits(origin, SplitSettings(**params["split"]), chosen)
+    table = table.model_copy(update={"one_label": splits.findings.one_label})
     print(describe(table, splits))
     print("If any of that is wrong, correct data.table in params.yaml.")
-    return chosen, set(splits.train["language"])
+    return chosen.model_copy(update={"table": table}), set(splits.train["language"])
 
 
 def _drop_idle_members(params: dict, languages: set[str]) -> None:

@@ -27,6 +27,7 @@ def describe(table: TableSettings, splits: Splits) -> str:
     track = min(splits.emotions)
     parts = {name: rows[tables.in_track(rows, track)] for name, rows in parts.items()}
     languages = parts["train"]["language"].value_counts().index
+    repeats = splits.findings.repeats
     facts = {
         "Texts": f"the column {table.text!r}",
         "Ids": table.id and f"the column {table.id!r}",
@@ -35,10 +36,12 @@ def describe(table: TableSettings, splits: Splits) -> str:
         "Labels": f"the names in the column {table.label_names!r}"
         if table.label_names
         else f"one column each, {kind}",
+        "One label": table.one_label
+        and "every text has exactly one, so the model will give exactly one (one_label)",
         "Codes": table.codes,
         "Answers": table.answer and f"the column {table.answer!r} accepts or rejects them",
         "Raters": table.rater and f"the column {table.rater!r}",
-        "Repeats": splits.repeats and f"{splits.repeats} See --repeats.",
+        "Repeats": repeats and f"{repeats} See --repeats.",
         "Encoding": table.encoding,
         "Tracks": ", ".join(splits.emotions),
         "Ignored": ", ".join(table.ignored),

@@ -34,8 +34,12 @@ def in_task_layout(folder: Path) -> bool:
     )
 
 
+def _task_files(folder: Path) -> source.Listing:
+    return source.list_files(folder) | source.cross_lingual_files(folder)
+
+
 def _are_pinned(files: dict[str, Path], task: Path) -> bool:
-    pinned = {str(file): where for file, where in source.list_files(task).items()}
+    pinned = {str(file): where for file, where in _task_files(task).items()}
     return all(
         isinstance(where := pinned.get(name), source.Download)
         and where.sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
@@ -53,7 +57,7 @@ def _files(origin: Path) -> dict[str, Path]:
     if (origin / source.DOWNLOADS).exists():
         return {source.DOWNLOADS: origin / source.DOWNLOADS}
     if in_task_layout(origin):
-        return {str(file): Path(str(path)) for file, path in source.list_files(origin).items()}
+        return {str(file): Path(str(path)) for file, path in _task_files(origin).items()}
     paths = list(table_files(origin))
     named = [path for path in paths if split_named(path)]
     if len(paths) != 1 and "train" not in map(split_named, named):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from emovote.data import labels
 from emovote.data.formats.table import Table
+from emovote.data.labels import EMOTIONS
 from emovote.data.own.layout import option
 from emovote.data.own.names import listed_names, name_parts
 from emovote.runtime.errors import EmovoteError
@@ -15,7 +16,6 @@ LABEL_NAMES = ("accept", "label_text", "label_name", "label", "labels", "emotion
 LOOSE_LABEL_NAMES = (
     *("class", "category", "categories", "tag", "tags", "sentiment", "target", "choice", "choices"),
 )
-EMOTIONS = frozenset(["anger", "disgust", "fear", "joy", "sadness", "surprise"])
 REMARKS = re.compile(r"remar|note|notiz|nota|[ck]omm?ent|bemerk|anmerk|observ")
 DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d"
 # Columns of 0 and 1 that record a fact about the row or its author, and those that may.

@@ -35,6 +35,7 @@ class TableSettings(Settings):
     label_names: str = ""
     labels: list[str] = Field(min_length=1)
     intensities: bool = False
+    one_label: bool = False
     ignored: list[str] = Field(default_factory=list)
     codes: str = ""
     blanks: Literal["", "zero", "unknown"] = ""

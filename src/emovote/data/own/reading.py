@@ -31,7 +31,10 @@ ANSWERS = {
 
 
 def read_table(folder: Path, settings: TableSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Row for row: id, language, text, split and rater, any of them empty; and the labels."""
+    """Row for row: id, language, text, split and rater, any of them empty; and the labels.
+
+    The columns file, unit (line or row) and row say where each stands.
+    """
     files = table_files(folder)
     if not files:
         raise EmovoteError(f"data.table is set, but {folder} holds no table.")
@@ -61,6 +64,7 @@ def _read_file(
     labels.check_texts(rows["text"], table)
     if settings.id:  # a text's several rows may share theirs
         labels.check_ids(rows.drop_duplicates()["id"], table)
+    rows = rows.assign(file=table.name, unit=table.unit, row=cells.index)
     written = column(settings.language).where(lambda cells: ~labels.is_blank(cells), "")
     codes = {name: language_code(name) or settings.default_language for name in written.unique()}
     rows["language"] = written.map(codes)

@@ -1,5 +1,6 @@
 """Give a user's rows what the task's come with: a split, an id, and a row in each track."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from emovote.core.tables import Emotions, columns
 from emovote.data.copies import originals
 from emovote.data.folds import DEV_PARTS, text_group
+from emovote.data.own.one_label import has_one_label
 from emovote.data.own.reading import read_table
 from emovote.data.own.repeats import merge_repeats
 from emovote.data.source import DataSettings, require_languages
@@ -16,10 +18,18 @@ from emovote.runtime.errors import EmovoteError
 SHARES = 10**6
 
 
+@dataclass(frozen=True)
+class Findings:
+    """What reading a table showed."""
+
+    repeats: str = ""  # what became of texts that are on several rows
+    one_label: bool = False  # whether every labelled text has exactly one
+
+
 def read_own(
     folder: Path, data: DataSettings, folds: int, seed: int, keep_given: bool
-) -> tuple[pd.DataFrame, Emotions, str]:
-    """Also says what became of repeated texts. With `keep_given`, a given split keeps them all."""
+) -> tuple[pd.DataFrame, Emotions, Findings]:
+    """With `keep_given`, a given split keeps all the rows of a repeated text."""
     assert data.table
     rows, values = read_table(folder, data.table)
     require_languages(data.languages, rows["language"].unique(), "data.languages")
@@ -30,6 +40,7 @@ def read_own(
     original = originals(rows["text"])
     rows = rows.assign(group=[text_group(text, seed) for text in original])
     usable = (rows["text"] != "") & values.notna().any(axis=1)
+    one_label = has_one_label(rows[usable], values[usable], data.table.one_label)
     rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
     rows["language"] = _merge_small_languages(rows, usable, folds)
     if not data.table.id:  # not its place in the file, which a new row above it would change
@@ -49,7 +60,7 @@ def read_own(
         named = cells.set_axis(columns(track, list(values.columns)), axis=1)
         tracks.append(pd.concat([rows.assign(track=track), named], axis=1))
     emotions: Emotions = dict.fromkeys(sorted(set(data.tracks)), own)
-    return pd.concat(tracks, ignore_index=True), emotions, repeats
+    return pd.concat(tracks, ignore_index=True), emotions, Findings(repeats, one_label)
 
 
 def _fill_splits(rows: pd.DataFrame, usable: pd.Series, dev: float, test: float) -> pd.Series:
