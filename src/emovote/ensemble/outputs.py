@@ -13,7 +13,7 @@ PREDICTIONS = Path("predictions")
 VOTE = "vote"  # its name among the systems in predictions/
 STACKER = "model.safetensors"  # beside a stacker's scores
 VOTES = "votes.safetensors"  # beside a track's predictions
-DEV_SCORES = "dev_scores"  # there too, like train's and test's: what the vote's labels were cut from
+DEV_SCORES = "dev_scores"  # there too, for each split: what the vote's labels were cut from
 METRICS = Path("metrics")
 
 
