@@ -25,8 +25,7 @@ from emovote.runtime.errors import EmovoteError, missing_packages_explained, req
 from emovote.runtime.extras import ADD_ONS, EXTRAS, install_advice
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-# A lexical member and all four stackers.
-PREDICT = ["emovote", "predict", "--model", ROOT / "tests/stored/model-1"]
+MODEL = ROOT / "tests/stored/model-1"  # a lexical member and all four stackers
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 
 # As sitecustomize.py, it makes packages look absent, to `import` and to `find_spec` alike.
@@ -96,7 +95,8 @@ def test_the_light_install_labels_every_format(tmp_path):
     program = f"""
 from emovote.cli import main
 for given, made in zip({files}, {files[1:]}):
-    main([*{list(map(str, PREDICT[1:]))}, given, "-o", made, "--prefix", made[0]])
+    options = ["-o", made, "--prefix", made[0], "--language", "English"]
+    main(["predict", "--model", {str(MODEL)!r}, given, *options])
 """
     run(tmp_path, sys.executable, "-c", program, env=only(None, tmp_path))
     header, row = (tmp_path / files[-1]).read_text("utf-8-sig").splitlines()
