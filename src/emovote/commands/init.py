@@ -19,7 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--data", default="semeval", help=f"semeval (the default), sample, {OWN_DATA}")
     profiles = "cpu (the default), demo, lexical, tour, gpu, paper, bert or bert-tuned"
     add("--profile", default="cpu", help=profiles)
-    add("--languages", metavar="eng,deu", default="all", help="the default is all")
+    add("--languages", metavar="eng,deu", default="all", help="codes or names; the default is all")
     tracks = "the default is all there are, but c (cross-lingual) only with all languages"
     add("--tracks", choices=["a", "b", "a,b", "a,c", "a,b,c"], metavar="a,b,c", help=tracks)
     add = parser.add_argument_group("if your table is misunderstood").add_argument
@@ -52,12 +52,23 @@ def _listed(names: str) -> tuple[str, ...]:
     return tuple(name for name in next(csv.reader([names]), []) if name.strip())
 
 
+def _languages(given: str) -> list[str] | None:
+    """Spaces part them as commas do, but not within a name such as Brazilian Portuguese."""
+    from emovote.core.languages import standard_code
+
+    names = []
+    for part in given.split(","):
+        words = part.split()
+        is_one_name = standard_code(part) and not all(map(standard_code, words))
+        names += [part.strip()] if is_one_name and max(map(len, words)) > 3 else words
+    return None if given.strip().lower() == "all" else names
+
+
 def run(options: argparse.Namespace) -> None:
     from emovote.data.own.guess import Hints
     from emovote.workspace.creating import init_workspace
 
-    codes = options.languages.lower().replace(",", " ").split()
-    languages = None if codes == ["all"] else codes
+    languages = _languages(options.languages)
     tracks = options.tracks.split(",") if options.tracks else None
     labels, names = _listed(options.labels), _listed(options.names)
     hints = Hints(options.text_column, labels, options.sheet, names, stated_keys(options))

@@ -6,6 +6,7 @@ A source is a folder under data/sources/. It holds files in the task's layout
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Literal, NamedTuple, Self
 import yaml
 from pydantic import Field, model_validator
 
+from emovote.core.languages import matching, standard_code
 from emovote.core.params import Languages, Settings
 from emovote.core.tables import CROSS_LINGUAL
 from emovote.data.own.layout import TableSettings, table_files
@@ -51,9 +53,10 @@ class TaskFile(NamedTuple):
     track: str
     split: str
     language: str
+    spelling: str = ""  # in the file's name, if that is not the language's code
 
     def __str__(self) -> str:
-        return f"track_{self.track}/{self.split}/{self.language}.csv"
+        return f"track_{self.track}/{self.split}/{self.spelling or self.language}.csv"
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,25 @@ def _in_layout(folder: Path) -> Listing:
         }
     else:
         found = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/*/*")}
-    return {
+    listing = {
         TaskFile(*match.groups()): where
         for name, where in sorted(found.items())
         if (match := _LAYOUT.fullmatch(name.lower()))
     }
+    return dict(zip(_by_code(list(listing)), listing.values(), strict=True))
+
+
+def _by_code(files: list[TaskFile]) -> list[TaskFile]:
+    """en.csv is English. But en-gb.csv beside en-us.csv stay the two that the user made them."""
+    names = {(file.track, file.language) for file in files}
+    shared = Counter((track, standard_code(name)) for track, name in names)
+    kept = {"", *(code for (_, code), count in shared.items() if count > 1)}
+    return [
+        file
+        if (code := standard_code(file.language)) in (*kept, file.language)
+        else file._replace(language=code, spelling=file.language)
+        for file in files
+    ]
 
 
 def list_files(folder: Path) -> Listing:
@@ -118,22 +135,26 @@ def cross_lingual_files(folder: Path) -> Listing:
     }
 
 
-def require_languages(languages: list[str] | None, present: Iterable[str], where: str) -> None:
+def require_languages(languages: list[str] | None, present: Iterable[str], where: str) -> list[str]:
+    """Those of the `present` that are meant, by whatever names. None means them all."""
     known = sorted(present)
-    for language in languages or []:
-        if language not in known:
+    if not languages:
+        return known
+    for language in languages:
+        if not matching(language, known):
             raise EmovoteError(
                 f"{where} has the unknown language {language!r}. The data has {', '.join(known)}."
             )
+    return list(dict.fromkeys(own for name in languages for own in matching(name, known)))
 
 
 def select_files(settings: DataSettings, listing: Listing) -> Listing:
-    require_languages(settings.languages, {file.language for file in listing}, "data.languages")
+    present = {file.language for file in listing}
+    languages = require_languages(settings.languages, present, "data.languages")
     chosen = {
         file: where
         for file, where in listing.items()
-        if file.track in settings.tracks
-        and file.language in (settings.languages or [file.language])
+        if file.track in settings.tracks and file.language in languages
     }
     for track in settings.tracks:
         if not any(file.track == track for file in chosen):

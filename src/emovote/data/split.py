@@ -86,6 +86,9 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     train["pool"] = mark_pool(train, settings.prompt_pool)
     dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
     test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
+    if not own_table:  # a submission's files are named as the test files are
+        spelt = rows[rows["spelling"] != ""].drop_duplicates("language")
+        test.attrs["spellings"] = dict(zip(spelt["language"], spelt["spelling"], strict=True))
     counts = [(language, what, n) for what, by in dropped.items() for language, n in by.items()]
     summary = pd.DataFrame(sorted(counts), columns=["language", "what", "count"])
     train.attrs["facts"] = Facts(

@@ -12,7 +12,7 @@ from emovote.runtime.progress import progress
 
 
 def read_task_folder(folder: Path, with_track_c: bool) -> tuple[pd.DataFrame, Emotions]:
-    pairs = sorted({(file.track, file.language) for file in list_files(folder)})
+    trained = sorted(file for file in list_files(folder) if file.split == "train")
     unseen = list(cross_lingual_files(folder)) if with_track_c else []
     emotions: Emotions = {}
     parts = []
@@ -27,9 +27,9 @@ def read_task_folder(folder: Path, with_track_c: bool) -> tuple[pd.DataFrame, Em
         part.columns = pd.Index(["id", "text", *columns(file.track, own)])
         parts.append(part.assign(**file._asdict()))
 
-    with progress("Reading", len(pairs) * len(SPLITS) + len(unseen), "files") as bar:
-        for track, language in pairs:
-            files = [TaskFile(track, split, language) for split in SPLITS]
+    with progress("Reading", len(trained) * len(SPLITS) + len(unseen), "files") as bar:
+        for train in trained:
+            files = [train._replace(split=split) for split in SPLITS]
             tables = [read(files[0], [])]
             tables += [read(file, _labelled(tables[0])) for file in files[1:]]
             own = _agreed_emotions(files, tables)

@@ -5,17 +5,23 @@ import os
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from emovote.core.languages import NO_LANGUAGE, language_code
+from emovote.core.params import validate
 from emovote.core.tables import CROSS_LINGUAL
 from emovote.data import source
 from emovote.data.own.copying import copy_data, in_task_layout
+from emovote.data.own.detecting import table_language
 from emovote.data.own.guess import Hints, guess_table
-from emovote.data.split import SplitSettings, make_splits
+from emovote.data.own.layout import TableSettings
+from emovote.data.split import Splits, SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
 from emovote.workspace.own_data import OWN, describe, refuse_table_options
@@ -72,7 +78,8 @@ def _choose_task_data(
 ) -> tuple[source.DataSettings, set[str]]:
     """The `data` section, and the languages that it gives."""
     listing = source.list_files(origin)
-    source.require_languages(languages, {file.language for file in listing}, "--languages")
+    known = {file.language for file in listing}
+    languages = languages and source.require_languages(languages, known, "--languages")
     present = {file.track for file in listing if not languages or file.language in languages}
     trained = [track for track in tracks or sorted(present) if track != CROSS_LINGUAL]
     if not present.issuperset(trained):
@@ -94,23 +101,41 @@ def _choose_table(
     origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
 ) -> tuple[source.DataSettings, set[str]]:
     table = guess_table(origin, hints)
-    if languages and not table.language:  # there is nothing to select, so it names the language
-        if len(languages) > 1:
+    codes = languages and [language_code(name) or NO_LANGUAGE for name in languages]
+    if codes and not table.language:  # there is nothing to select, so it names the language
+        if len(codes) > 1:
             raise EmovoteError("the table has no language column, so --languages takes one code.")
-        table, languages = table.model_copy(update={"default_language": languages[0]}), None
+        table, codes = table.model_copy(update={"default_language": codes[0]}), None
     present = ["a", "b"] if table.intensities else ["a"]
     if CROSS_LINGUAL in (tracks or []):
         raise EmovoteError("--tracks: Track C needs data in the task's layout.")
     if not set(present).issuperset(tracks or []):
         raise EmovoteError("--tracks: Track B needs intensities, and these labels are yes or no.")
-    chosen = source.DataSettings.model_validate(
-        {"source": OWN.name, "languages": languages, "tracks": tracks or present, "table": table}
-    )
-    splits = make_splits(origin, SplitSettings(**params["split"]), chosen)
+    chosen = {"source": OWN.name, "languages": codes, "tracks": tracks or present}
+
+    def split(table: TableSettings) -> Splits:
+        data = validate(chosen | {"table": table}, source.DataSettings)
+        return make_splits(origin, SplitSettings(**params["split"]), data)
+
+    splits = split(table)
     table = table.model_copy(update={"one_label": splits.findings.one_label})
+    if not (table.language or languages):
+        table = _with_detected_language(table, splits)
+        renamed = replace(splits, train=splits.train.assign(language=table.default_language))
+        splits = split(table) if table.find_english else renamed
     print(describe(table, splits))
     print("If any of that is wrong, correct data.table in params.yaml.")
-    return chosen.model_copy(update={"table": table}), set(splits.train["language"])
+    return validate(chosen | {"table": table}, source.DataSettings), set(splits.train["language"])
+
+
+def _with_detected_language(table: TableSettings, splits: Splits) -> TableSettings:
+    texts = pd.concat(rows["text"] for rows in (splits.train, splits.dev, splits.test))
+    language, mixed = table_language(texts)
+    found = "no one language that can be named" if language == NO_LANGUAGE else language
+    if mixed:
+        found = f"English (see find_english), and for the rest in {found}"
+    print(f"No column gives the language. The texts seem to be in {found}. See --languages.")
+    return table.model_copy(update={"default_language": language, "find_english": mixed})
 
 
 def _drop_idle_members(params: dict, languages: set[str]) -> None:

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from emovote.core.languages import NO_LANGUAGE, language_code
 from emovote.core.params import Settings
 from emovote.data.formats.names import FORMATS, format_of
 
@@ -20,7 +21,6 @@ RATER_NAME = re.compile(
     r"_?(annotator|rater|coder|worker|labell?er|judge|(annotated|completed|labell?ed).by)"
     r"[ _-]?(id|name|email)?|_session_id"
 )
-NO_LANGUAGE = "und"  # ISO 639's code for undetermined
 
 
 class TableSettings(Settings):
@@ -43,9 +43,15 @@ class TableSettings(Settings):
     repeats: Literal["auto", "majority", "union", "keep"] = "auto"
     sheet: str = ""
     encoding: str = ""
-    default_language: str = Field(default=NO_LANGUAGE, pattern=r"^\w[\w-]*$")
+    default_language: str = NO_LANGUAGE
+    find_english: bool = False
     dev_share: float = Field(default=0.15, gt=0, lt=1)
     test_share: float = Field(default=0.15, gt=0, lt=1)
+
+    @field_validator("default_language")
+    @classmethod
+    def _as_code(cls, name: str) -> str:
+        return language_code(name) or NO_LANGUAGE
 
     @model_validator(mode="after")
     def _leaves_rows_to_train_on(self) -> Self:
@@ -58,10 +64,6 @@ def option(key: str, value: str) -> str:
     """How a user sets a key of `data.table`, for a question to name."""
     column = "-column" if key in ("split", "rater", "answer") else ""
     return f"--{key.replace('_', '-')}{column} {value} (data.table.{key})"
-
-
-def language_code(name: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def table_files(folder: Path) -> dict[Path, str]:

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from emovote.core.languages import language_code
 from emovote.data import labels
 from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import Table, column_name
+from emovote.data.own.detecting import ENGLISH, are_english
 from emovote.data.own.empty_rows import are_empty, settle_empty_rows
 from emovote.data.own.layout import (
     RATER_NAME,
     SPLIT_NAMES,
     SPLIT_WORDS,
     TableSettings,
-    language_code,
     option,
     table_files,
 )
@@ -65,9 +66,7 @@ def _read_file(
     if settings.id:  # a text's several rows may share theirs
         labels.check_ids(rows.drop_duplicates()["id"], table)
     rows = rows.assign(file=table.name, unit=table.unit, row=cells.index)
-    written = column(settings.language).where(lambda cells: ~labels.is_blank(cells), "")
-    codes = {name: language_code(name) or settings.default_language for name in written.unique()}
-    rows["language"] = written.map(codes)
+    rows["language"] = _languages(column(settings.language), rows["text"], settings)
     rows["split"] = split or _splits(column(settings.split), table)
     settled = split in ("dev", "test") and column_name(settings.rater) not in cells
     rows["rater"] = "" if settled else column(settings.rater)
@@ -102,6 +101,14 @@ def _name_new_columns(
         role = "split" if name in SPLIT_NAMES else "rater" if RATER_NAME.fullmatch(name) else ""
         advice = f" To use it, give {option(role, name)}." if role else ""
         print(f"Ignoring the column {name!r} of {table.name}: it is not in data.table.{advice}")
+
+
+def _languages(written: pd.Series, texts: pd.Series, settings: TableSettings) -> pd.Series:
+    codes = written.map({name: language_code(name) for name in written.unique()})
+    if settings.find_english:
+        english = are_english(texts[codes == ""])
+        codes[english.index[english]] = ENGLISH
+    return codes.replace("", settings.default_language)
 
 
 def _splits(cells: pd.Series, table: Table) -> pd.Series:

@@ -32,8 +32,8 @@ def read_own(
     """With `keep_given`, a given split keeps all the rows of a repeated text."""
     assert data.table
     rows, values = read_table(folder, data.table)
-    require_languages(data.languages, rows["language"].unique(), "data.languages")
-    kept = rows["language"].isin(data.languages or rows["language"].unique())
+    present = rows["language"].unique()
+    kept = rows["language"].isin(require_languages(data.languages, present, "data.languages"))
     rows, values = rows[kept], values[kept]
     whole = (rows["split"] != "") & keep_given
     rows, values, repeats = merge_repeats(rows, values, data.table, whole)
