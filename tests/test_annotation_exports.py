@@ -32,7 +32,9 @@ def read(tmp_path, rows, name="data.csv", labels=(), names=(), leak_rules=True, 
         rows.to_json(tmp_path / name, orient="records", lines=name.endswith("l"))
     table = guess_table(tmp_path, Hints(labels=labels, names=names, stated=stated))
     data = DataSettings(source="own", languages=None, tracks=["a"], table=table)
-    return make_splits(tmp_path, SplitSettings(folds=5, leak_rules=leak_rules), data)
+    return make_splits(
+        tmp_path, SplitSettings(folds=5, cross_validate_below=0, leak_rules=leak_rules), data
+    )
 
 
 def labels_of(splits):
@@ -109,7 +111,7 @@ def test_a_tie_is_unknown_and_intensities_take_the_median(tmp_path):
     pd.concat([CLEAN, pd.DataFrame(more)]).to_csv(tmp_path / "a.csv", index=False)
     table = guess_table(tmp_path, Hints())
     data = DataSettings(source="own", languages=None, tracks=["b"], table=table)
-    splits = make_splits(tmp_path, SplitSettings(folds=5), data)
+    splits = make_splits(tmp_path, SplitSettings(folds=5, cross_validate_below=0), data)
     rows = pd.concat([splits.train, splits.dev, splits.test_labels]).set_index("text")
     np.testing.assert_array_equal(rows["intensity_joy"][list(votes)], [np.nan, 1, 2, 3])
 

@@ -23,7 +23,7 @@ def split(folder, rows, **settings):
     rows.to_csv(folder / "a.csv", index=False)
     table = TableSettings(text="text", labels=["joy"], split="split" * ("split" in rows))
     data = DataSettings(source="own", languages=None, tracks=["a"], table=table)
-    return make_splits(folder, SplitSettings(folds=5, **settings), data)
+    return make_splits(folder, SplitSettings(folds=5, cross_validate_below=0, **settings), data)
 
 
 @pytest.mark.parametrize(

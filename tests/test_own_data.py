@@ -33,7 +33,7 @@ def understand(given, tmp_path, **hints):
     table = guess_table(folder, Hints(**hints))
     tracks = ["a", "b"] if table.intensities else ["a"]
     data = DataSettings(source="own", languages=None, tracks=tracks, table=table)
-    return table, make_splits(folder, SplitSettings(folds=5), data)
+    return table, make_splits(folder, SplitSettings(folds=5, cross_validate_below=0), data)
 
 
 def saved(tmp_path, table, name="data.csv"):
@@ -279,7 +279,7 @@ def test_a_language_with_few_rows_joins_the_largest(tmp_path):
     other = CLEAN.assign(text=[f"texto {n}" for n in range(100)], Lang="pt_BR")
     rows = pd.concat([CLEAN.assign(Lang=["fr"] * 3 + [" DE"] * 97), other])
     _, splits = understand(saved(tmp_path, rows.assign(ID=range(200))), tmp_path)
-    assert set(splits.emotions["a"]) == {"de", "pt-br"}
+    assert set(splits.emotions["a"]) == {"deu", "ptbr"}
     ids = pd.concat([splits.train, splits.dev, splits.test])["id"]
     assert sorted(map(int, ids)) == list(range(200))
 
@@ -325,7 +325,7 @@ def with_cell(column, row, value):
         ),
         ("a.csv", as_csv(CLEAN[5:], header=False), "seems to have no header"),
         ("a.csv", as_csv(CLEAN[["text"]]), "not clear which columns hold the labels"),
-        ("a.csv", as_csv(CLEAN[:12]), "labelled texts for train .* needs 10 and 5"),
+        ("a.csv", as_csv(CLEAN[:12]), "labelled texts for (train|dev), but needs"),
         ("a.csv", as_csv(CLEAN.rename(columns={"joy": "=joy"})), "reads as a formula"),
         (
             "a.csv",

@@ -4,10 +4,20 @@ import hashlib
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, NonNegativeInt
 
+from emovote.core.params import Settings
 from emovote.core.texts import normalise
 
 DEV_PARTS = 5
+
+
+class SplitSettings(Settings):
+    seed: int = Field(0, ge=0, lt=2**31)
+    folds: int = Field(ge=2, le=20)
+    prompt_pool: NonNegativeInt = 256
+    leak_rules: bool = True
+    cross_validate_below: NonNegativeInt = 500
 
 
 def text_group(text: str, seed: int) -> int:

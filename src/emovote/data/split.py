@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeInt
 
-from emovote.core.params import Settings
 from emovote.core.tables import SPLITS_FOLDER, TRAINED_TRACKS, Emotions, Facts, columns, in_track
 from emovote.core.texts import normalise
 from emovote.data.copies import originals
 from emovote.data.folds import DEV_PARTS, assign_folds, mark_pool, text_group
+from emovote.data.folds import SplitSettings as SplitSettings
 from emovote.data.labels import EMOTIONS
 from emovote.data.own.splitting import Findings, read_own
 from emovote.data.source import SPLITS, DataSettings, TaskFile
@@ -22,18 +21,10 @@ NO_FOLD = -1
 UNLABELLED = SPLITS_FOLDER / "unlabelled.parquet"  # there only if it has rows
 
 
-class SplitSettings(Settings):
-    seed: int = Field(0, ge=0, lt=2**31)
-    folds: int = Field(ge=2, le=20)
-    prompt_pool: NonNegativeInt = 256
-    leak_rules: bool = True
-    cross_validate_below: NonNegativeInt = 500
-
-
 @dataclass(frozen=True)
 class Splits:
     train: pd.DataFrame  # both tracks' rows, merged
-    dev: pd.DataFrame  # without the labels of rows that are in a test split
+    dev: pd.DataFrame  # without the labels of rows that are in a test split; or train again
     test: pd.DataFrame  # without labels
     test_labels: pd.DataFrame
     emotions: Emotions
@@ -46,7 +37,7 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     findings, whole = Findings(), not settings.leak_rules
     own_table = data.table if data else None
     if data and own_table:
-        rows, emotions, findings = read_own(folder, data, settings.folds, settings.seed, whole)
+        rows, emotions, findings = read_own(folder, data, settings)
     else:
         rows, emotions = read_task_folder(folder, bool(data and data.has_track_c))
         rows["group"] = [text_group(text, settings.seed) for text in rows["text"]]
@@ -61,8 +52,7 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     train, overruled = _merge_tracks(train, names, keep_conflicts=whole)
     dropped["train cells where Track B overruled Track A"] = overruled
     no_labels = train[labels].isna().all(axis=1)
-    held_out = pd.concat([dev["text"], test_labels["text"]])
-    unlabelled = _apart_from(held_out, train[no_labels & (train["text"] != "")], rows["text"])
+    unlabelled = train[no_labels & (train["text"] != "")]
     # Groups span languages and tracks, since one model may train on them all.
     test_groups, dev_groups = ([], []) if whole else (test_labels["group"], dev["group"])
     for what, unusable in {
@@ -81,10 +71,18 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     dev.loc[in_test, labels] = np.nan
     chooses = dev[labels].notna().any(axis=1)
 
-    _require_enough_rows(train, dev[chooses], emotions, settings.folds, bool(own_table))
+    least = [("train", train, 2 * settings.folds), ("dev", dev[chooses], DEV_PARTS)]
+    if findings.cross_validated:
+        least = [("train", train, settings.folds)]
+    _require_enough_rows(least, emotions, bool(own_table))
     train["fold"] = assign_folds(train, labels, settings.folds)
     train["pool"] = mark_pool(train, settings.prompt_pool)
-    dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
+    if findings.cross_validated:
+        dev = pd.concat([_as_dev(train, track, names) for track in emotions], ignore_index=True)
+    else:
+        dev.loc[chooses, "fold"] = assign_folds(dev[chooses], labels, DEV_PARTS)
+    held_out = pd.concat([dev["text"], test_labels["text"]])
+    unlabelled = _apart_from(held_out, unlabelled, rows["text"])
     test = test_labels.assign(**dict.fromkeys(labels, np.float32("nan")))
     if not own_table:  # a submission's files are named as the test files are
         spelt = rows[rows["spelling"] != ""].drop_duplicates("language")
@@ -94,8 +92,15 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
     train.attrs["facts"] = Facts(
         perceived=not own_table and EMOTIONS.issuperset(names),
         one_label=bool(own_table and own_table.one_label),
+        cross_validated=findings.cross_validated,
     ).model_dump()
     return Splits(train, dev, test, test_labels, emotions, summary, unlabelled, findings)
+
+
+def _as_dev(train: pd.DataFrame, track: str, emotions: list[str]) -> pd.DataFrame:
+    """Cross-validated rows once more, with one track's labels alone."""
+    others = [name for own in TRAINED_TRACKS if own != track for name in columns(own, emotions)]
+    return train.assign(track=track, pool=False, **dict.fromkeys(others, np.float32("nan")))
 
 
 def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
@@ -132,11 +137,11 @@ def _merge_tracks(
 
 
 def _require_enough_rows(
-    train: pd.DataFrame, dev: pd.DataFrame, emotions: Emotions, folds: int, own_table: bool
+    least_texts: list[tuple[str, pd.DataFrame, int]], emotions: Emotions, own_table: bool
 ) -> None:
     for track in TRAINED_TRACKS:
         for language in emotions.get(track, {}):
-            for split, rows, least in (("train", train, 2 * folds), ("dev", dev, DEV_PARTS)):
+            for split, rows, least in least_texts:
                 own = rows[rows["language"] == language]
                 count = own["group"][in_track(own, track)].nunique()
                 if count < least:

@@ -24,6 +24,9 @@ OWN = source.SOURCES / "own"
 def describe(table: TableSettings, splits: Splits) -> str:
     kind = "intensities from 0 to 3" if table.intensities else "present or absent"
     parts = {"train": splits.train, "dev": splits.dev, "test": splits.test_labels}
+    small = splits.findings.cross_validated
+    if small:  # dev is train again
+        parts = {name: rows for name, rows in parts.items() if name != "dev" and len(rows)}
     track = min(splits.emotions)
     parts = {name: rows[tables.in_track(rows, track)] for name, rows in parts.items()}
     languages = parts["train"]["language"].value_counts().index
@@ -33,6 +36,9 @@ def describe(table: TableSettings, splits: Splits) -> str:
         "Ids": table.id and f"the column {table.id!r}",
         "Languages": (table.language and f"the column {table.language!r}: ") + ", ".join(languages),
         "Splits": table.split and f"the column {table.split!r}",
+        "Scores": small
+        and "cross-validated, since there are too few rows to hold any out: the model learns from "
+        + ("all but your test split" if len(splits.test) else "them all"),
         "Labels": f"the names in the column {table.label_names!r}"
         if table.label_names
         else f"one column each, {kind}",

@@ -160,6 +160,10 @@ def open_delimited(path: Path, name: str, text_names: Sequence[str], encoding: s
                 raise EmovoteError(f"{name}, line {number}: a double quote takes in the next rows.")
             yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
 
+    def shown_numbers(numbers: Sequence[int]) -> list[int]:
+        shown = {line: row for row, (line, _) in enumerate(parsed(), start)}
+        return [shown[line] for line in numbers]
+
     return Table(
         name,
         header,
@@ -168,6 +172,7 @@ def open_delimited(path: Path, name: str, text_names: Sequence[str], encoding: s
         delimiter=delimiter,
         encoding=file.encoding,
         subheaders=subheaders,
+        shown_numbers=shown_numbers,
     )
 
 

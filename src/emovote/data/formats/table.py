@@ -39,6 +39,8 @@ class Table:
     encoding: str = "utf-8"
     subheaders: Sequence[Row] = ()  # further header rows, which are not among the `rows`
     sheet: Any = None  # an .xlsx file's `Sheet`
+    # For some of the rows' numbers, those that a spreadsheet shows. A cell may take several lines.
+    shown_numbers: Callable[[Sequence[int]], Sequence[int]] = list
 
     @property
     def columns(self) -> list[str]:

@@ -15,7 +15,7 @@ def has_one_label(rows: pd.DataFrame, values: pd.DataFrame, required: bool) -> b
     if required and len(others):
         row, names = rows.loc[others[0]], values.columns[values.loc[others[0]] > 0]
         raise EmovoteError(
-            f"{row['file']}, {row['unit']} {row['row']}: the text has "
+            f"{row['file']}, {row['unit']} {row['number']}: the text has "
             f"{' and '.join(names) or 'no label'}, but data.table.one_label says that each has "
             f"exactly one (texts that do not: {len(others):,}). Give each one label, on all of "
             "its rows, or set data.table.one_label to false in params.yaml."

@@ -34,7 +34,7 @@ ANSWERS = {
 def read_table(folder: Path, settings: TableSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Row for row: id, language, text, split and rater, any of them empty; and the labels.
 
-    The columns file, unit (line or row) and row say where each stands.
+    Where each stands: file, unit and number as messages say it, and row as a spreadsheet does.
     """
     files = table_files(folder)
     if not files:
@@ -65,7 +65,8 @@ def _read_file(
     labels.check_texts(rows["text"], table)
     if settings.id:  # a text's several rows may share theirs
         labels.check_ids(rows.drop_duplicates()["id"], table)
-    rows = rows.assign(file=table.name, unit=table.unit, row=cells.index)
+    rows = rows.assign(file=table.name, unit=table.unit, number=cells.index)
+    rows["row"] = table.shown_numbers(cells.index.tolist())
     rows["language"] = _languages(column(settings.language), rows["text"], settings)
     rows["split"] = split or _splits(column(settings.split), table)
     settled = split in ("dev", "test") and column_name(settings.rater) not in cells

@@ -8,8 +8,8 @@ from emovote.data.own.layout import TableSettings
 
 def merge_repeats(
     rows: pd.DataFrame, values: pd.DataFrame, settings: TableSettings, whole: pd.Series
-) -> tuple[pd.DataFrame, pd.DataFrame, str]:
-    """Each text's first row, with the labels of all; and what was done, in words.
+) -> tuple[pd.DataFrame, pd.Series, str]:
+    """The labels of all of a text's rows, on its first; each later row's first; and that in words.
 
     Rows of different languages or given splits stay apart, as do those marked `whole`.
     """
@@ -17,8 +17,9 @@ def merge_repeats(
     keys["text"] = [" ".join(text.split()) for text in rows["text"]]
     keys = keys[(rows["text"] != "") & ~whole]
     keys = keys[keys.duplicated(keep=False)]
+    none = pd.Series(dtype=np.int64)
     if not len(keys):
-        return rows, values, ""
+        return values, none, ""
     text = keys.groupby(list(keys), sort=False).ngroup()
     votes = values.loc[text.index]
     # Such a row names some of a rater's labels, and does not deny those on their other rows.
@@ -36,7 +37,7 @@ def merge_repeats(
     if rule == "auto":
         rule = "union" if lists_names and not settings.rater else "majority"
     if rule == "keep":
-        return rows, values, f"{found} Every row is kept."
+        return values, none, f"{found} Every row is kept."
     if rule == "union":
         merged, done = highest, "Each takes the union of its rows' labels."
     else:
@@ -48,4 +49,4 @@ def merge_repeats(
     first, later = text.index[~text.duplicated()], text.index[text.duplicated()]
     values = values.drop(later)
     values.loc[first] = merged.to_numpy(np.float32)
-    return rows.drop(later), values, f"{found} {done}"
+    return values, pd.Series(first[text[later].to_numpy()], index=later), f"{found} {done}"

@@ -1,6 +1,6 @@
 """Give a user's rows what the task's come with: a split, an id, and a row in each track."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +8,17 @@ import pandas as pd
 
 from emovote.core.tables import Emotions, columns
 from emovote.data.copies import originals
-from emovote.data.folds import DEV_PARTS, text_group
+from emovote.data.folds import DEV_PARTS, SplitSettings, text_group
 from emovote.data.own.one_label import has_one_label
+from emovote.data.own.origins import find_origins, no_origins
 from emovote.data.own.reading import read_table
 from emovote.data.own.repeats import merge_repeats
-from emovote.data.source import DataSettings, require_languages
+from emovote.data.source import SPLITS, DataSettings, require_languages
 from emovote.runtime.errors import EmovoteError
 
 SHARES = 10**6
+ROWS_A_LABEL = 8  # the least that cross-validation needs
+ENOUGH_FOR_A_LANGUAGE = 50  # however many labels there are
 
 
 @dataclass(frozen=True)
@@ -24,31 +27,42 @@ class Findings:
 
     repeats: str = ""  # what became of texts that are on several rows
     one_label: bool = False  # whether every labelled text has exactly one
+    cross_validated: bool = False  # too small for a dev split, so it has none
+    origins: pd.DataFrame = field(default_factory=no_origins)
 
 
 def read_own(
-    folder: Path, data: DataSettings, folds: int, seed: int, keep_given: bool
+    folder: Path, data: DataSettings, settings: SplitSettings
 ) -> tuple[pd.DataFrame, Emotions, Findings]:
-    """With `keep_given`, a given split keeps all the rows of a repeated text."""
     assert data.table
-    rows, values = read_table(folder, data.table)
-    present = rows["language"].unique()
-    kept = rows["language"].isin(require_languages(data.languages, present, "data.languages"))
-    rows, values = rows[kept], values[kept]
-    whole = (rows["split"] != "") & keep_given
-    rows, values, repeats = merge_repeats(rows, values, data.table, whole)
+    read, values = read_table(folder, data.table)
+    present = read["language"].unique()
+    kept = read["language"].isin(require_languages(data.languages, present, "data.languages"))
+    whole = (read["split"][kept] != "") & (not settings.leak_rules)
+    values, merged_into, repeats = merge_repeats(read[kept], values[kept], data.table, whole)
+    rows = read.loc[values.index]
     original = originals(rows["text"])
-    rows = rows.assign(group=[text_group(text, seed) for text in original])
+    rows = rows.assign(group=[text_group(text, settings.seed) for text in original])
     usable = (rows["text"] != "") & values.notna().any(axis=1)
     one_label = has_one_label(rows[usable], values[usable], data.table.one_label)
-    rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
-    rows["language"] = _merge_small_languages(rows, usable, folds)
-    if not data.table.id:  # not its place in the file, which a new row above it would change
-        hashes, copies = rows["group"].copy(), rows["text"][original != rows["text"]]
-        hashes.loc[copies.index] = np.array([text_group(t, seed) for t in copies], dtype=np.int64)
-        rows["id"] = hashes.map("{:016x}".format)
-    repeat = rows.groupby(["split", "id"]).cumcount()
-    rows["id"] = rows["id"].where(repeat == 0, rows["id"] + "#" + repeat.astype(str))
+
+    outside_test = rows["split"] != "test"
+    small = bool((usable & outside_test).sum() < settings.cross_validate_below and not whole.any())
+    if small:
+        rows.loc[outside_test, "split"] = "train"
+    else:
+        rows["split"] = _fill_splits(rows, usable, data.table.dev_share, data.table.test_share)
+    least = {"train": 2 * settings.folds, "dev": DEV_PARTS}
+    counts = _count_texts(rows, usable)
+    if small:
+        _require_texts(counts, {"train": max(settings.folds, ROWS_A_LABEL)})
+        wanted = min(ROWS_A_LABEL * values.shape[1], ENOUGH_FOR_A_LANGUAGE)
+        least = {"train": max(least["train"], wanted)}
+    else:
+        _require_texts(counts, least)
+    rows["language"] = _merge_small_languages(rows["language"], counts, least)
+    rows["id"] = _ids(rows, original, bool(data.table.id), settings.seed)
+    origins = find_origins(rows[usable], read, merged_into)
 
     taught = values[rows["split"] == "train"].notna().groupby(rows["language"]).any()
     own = {str(language): list(values.columns[known]) for language, known in taught.iterrows()}
@@ -60,7 +74,11 @@ def read_own(
         named = cells.set_axis(columns(track, list(values.columns)), axis=1)
         tracks.append(pd.concat([rows.assign(track=track), named], axis=1))
     emotions: Emotions = dict.fromkeys(sorted(set(data.tracks)), own)
-    return pd.concat(tracks, ignore_index=True), emotions, Findings(repeats, one_label)
+    return (
+        pd.concat(tracks, ignore_index=True),
+        emotions,
+        Findings(repeats, one_label, small, origins),
+    )
 
 
 def _fill_splits(rows: pd.DataFrame, usable: pd.Series, dev: float, test: float) -> pd.Series:
@@ -81,22 +99,43 @@ def _fill_splits(rows: pd.DataFrame, usable: pd.Series, dev: float, test: float)
     )
 
 
-def _merge_small_languages(rows: pd.DataFrame, usable: pd.Series, folds: int) -> pd.Series:
-    """A language with too few texts for models of its own joins the largest."""
+def _ids(rows: pd.DataFrame, original: pd.Series, given: bool, seed: int) -> pd.Series:
+    """Distinct within each split."""
+    ids = rows["id"]
+    if not given:  # not its place in the file, which a new row above it would change
+        hashes, copies = rows["group"].copy(), rows["text"][original != rows["text"]]
+        hashes.loc[copies.index] = np.array([text_group(t, seed) for t in copies], dtype=np.int64)
+        ids = hashes.map("{:016x}".format)
+    while (repeat := ids.groupby([rows["split"], ids]).cumcount()).any():
+        ids = ids.where(repeat == 0, ids + "#" + repeat.astype(str))
+    return ids
+
+
+def _count_texts(rows: pd.DataFrame, usable: pd.Series) -> pd.DataFrame:
+    """By language and split, with copies as one."""
     texts = rows[usable].drop_duplicates(["language", "split", "group"])
-    counts = pd.crosstab(texts["language"], texts["split"]).reindex(
-        index=rows["language"].unique(), columns=["train", "dev", "test"], fill_value=0
+    return pd.crosstab(texts["language"], texts["split"]).reindex(
+        index=rows["language"].unique(), columns=list(SPLITS), fill_value=0
     )
-    least = [2 * folds, DEV_PARTS, int(counts["test"].any())]
-    if (counts.sum() < least).any():
-        train, dev, _ = counts.sum()
-        raise EmovoteError(
-            f"the data has {train} labelled texts for train and {dev} for dev, but needs "
-            f"{least[0]} and {least[1]}. About 100 rows in all are enough."
-        )
-    too_few = (counts < least).any(axis=1)
+
+
+def _require_texts(counts: pd.DataFrame, least: dict[str, int]) -> None:
+    for split, needed in least.items():
+        if (count := counts[split].sum()) < needed:
+            raise EmovoteError(
+                f"the data has {count} labelled texts for {split}, but needs {needed}. "
+                f"{ROWS_A_LABEL} texts a label are enough for cross-validation."
+            )
+
+
+def _merge_small_languages(
+    languages: pd.Series, counts: pd.DataFrame, least: dict[str, int]
+) -> pd.Series:
+    """A language with too few texts for models of its own joins the largest."""
+    least = least | {"test": int(counts["test"].any())}
+    too_few = (counts[list(least)] < list(least.values())).any(axis=1)
     largest = counts["train"][~too_few | too_few.all()].sort_index().idxmax()
     small = [name for name in counts.index[too_few] if name != largest]
     if small:
         print(f"Too few rows for models of their own, so they join {largest}: {', '.join(small)}.")
-    return rows["language"].where(~rows["language"].isin(small), largest)
+    return languages.where(~languages.isin(small), largest)
