@@ -225,7 +225,8 @@ def test_options_are_recorded_and_update_data_names_a_new_split_column(
         rows["text"][87:].reset_index(drop=True)
     )
     loaded = datasets.load_dataset("data/splits", cache_dir=str(tmp_path / "cache"))
-    assert (set(loaded), sum(loaded.num_rows.values())) == ({"train", "validation", "test"}, 87)
+    assert loaded.num_rows == {"train": 87, "validation": 87}
+    assert len(pd.read_parquet("data/origins.parquet")) == 87
 
     main(["update-data", "../b.csv"])
     assert re.search(r"Ignoring the column 'split'.*--split-column split", capsys.readouterr().out)
@@ -234,3 +235,5 @@ def test_options_are_recorded_and_update_data_names_a_new_split_column(
     assert Params().get("data", DataSettings).table.split == "split"
     split_stage.main()
     assert pd.read_parquet("data/splits/test.parquet")["text"].equals(rows["text"][:20])
+    loaded = datasets.load_dataset("data/splits", cache_dir=str(tmp_path / "later"))
+    assert set(loaded) == {"train", "validation", "test"}

@@ -16,6 +16,7 @@ from workspaces import append, commit
 
 import emovote
 from emovote.cli import main
+from emovote.members.contract.member import member_type
 from emovote.workspace import record
 from emovote.workspace.template import template_files, write_files
 from emovote.workspace.upgrading import steps
@@ -315,6 +316,24 @@ def test_an_unedited_workspace_gets_the_very_files_of_a_new_one(released, tmp_pa
         name for name in released if name.startswith(yours)
     }
     assert load(files, "params.yaml")["profiles"] == load(new, "params.yaml")["profiles"]
+
+
+@pytest.mark.parametrize("profile", ["paper", "bert"])
+def test_a_papers_workspace_keeps_its_way_of_reading_and_its_rows(released, tmp_path, profile):
+    write_files({"params.yaml": released["params.yaml"]}, tmp_path)
+    set_params(tmp_path, {"run": load(released, "params.yaml")["profiles"][profile]})
+    yours = released | {"params.yaml": (tmp_path / "params.yaml").read_bytes()}
+    merged = merge(released, yours, template_files(), 1, tmp_path)
+    params = load(merged.files, "params.yaml")
+    members = [(kind, name) for kind, names in params["run"]["members"].items() for name in names]
+    assert members
+    for kind, name in members:
+        settings = member_type(kind).settings_type(**params["models"][kind][name])
+        assert settings.long_texts == "start"
+        assert not getattr(settings, "neutral_rows", False)
+    assert params["votes"][params["run"]["vote_recipe"]]["needs_words"] is False
+    assert (params["data"]["cross_lingual"], params["split"]["cross_validate_below"]) == (False, 0)
+    assert "data.cross_lingual is off" in "".join(merged.notes)
 
 
 def test_an_own_kind_moves_and_its_stages_depend_on_what_it_now_imports(released, tmp_path):

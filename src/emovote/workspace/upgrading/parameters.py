@@ -16,6 +16,10 @@ Key = tuple[Any, ...]
 # The sections that hold entries, and how many keys lead to one.
 ENTRY_DEPTH = {"profiles": 2, "models": 3, "prices": 2, "stackers": 2, "votes": 2}
 ABSENT: Any = object()
+HELD_BACK = (
+    ("data", "cross_lingual", False, "also labels the task's Track C"),
+    ("split", "cross_validate_below", 0, "trains on all of a table with fewer rows"),
+)
 
 
 def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tuple[Tree, list[str]]:
@@ -32,16 +36,27 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
         if old_format == 1:  # one seed served for splitting and for training
             yours["split"] = {"seed": yours["seed"]} | yours["split"]
         merged = _merge((), base, yours, new, used)
+        held_back = _hold_back(yours, merged)
         _give_lists(merged["profiles"].values(), list(merged["run"]["members"]))
     except (KeyError, TypeError, AttributeError) as error:
         raise EmovoteError(
             f"params.yaml lacks a part, or has one of the wrong form ({error}). Nothing was "
             "changed. `dvc repro check` says more."
         ) from error
-    notes = _describe(base, yours, new, merged)
+    notes = _describe(base, yours, new, merged) + held_back
     if old_format == 1:
         notes.append(f"split.seed is {merged['split']['seed']}, the seed that made your splits.")
     return merged | {"prices": list(merged["prices"].values())}, notes
+
+
+def _hold_back(yours: Tree, merged: Tree) -> list[str]:
+    """Turn off the new parameters that would score other rows, which an API member pays for."""
+    notes = []
+    for section, key, off, gain in HELD_BACK:
+        if key not in yours[section] and (default := merged[section].get(key)):
+            merged[section][key] = off
+            notes.append(f"{section}.{key} is off. Set to {str(default).lower()}, it {gain}.")
+    return notes
 
 
 def _merge(key: Key, base: Any, yours: Any, new: Any, used: set[Key]) -> Any:
