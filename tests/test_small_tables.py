@@ -57,6 +57,11 @@ def test_without_leak_rules_given_splits_stay_whole(tmp_path):
     assert is_cross_validated(init_table(tmp_path, named_rows(60), leak_rules=False)[1])
 
 
+def test_a_member_that_stops_on_dev_gets_one(tmp_path):
+    _, splits = init_table(tmp_path, named_rows(100), "--profile", "bert")
+    assert set(splits.dev["text"]).isdisjoint(splits.train["text"])
+
+
 def test_fewer_rows_are_refused(tmp_path):
     with pytest.raises(SystemExit, match="has 7 labelled texts for train, but needs 8"):
         init_table(tmp_path, named_rows(7))

@@ -330,7 +330,9 @@ def test_a_papers_workspace_keeps_its_way_of_reading_and_its_rows(released, tmp_
     for kind, name in members:
         settings = member_type(kind).settings_type(**params["models"][kind][name])
         assert settings.long_texts == "start"
-        assert not getattr(settings, "neutral_rows", False)
+        assert (
+            kind == "prompted" or not settings.neutral_rows
+        )  # a prompt's examples never have them
     assert params["votes"][params["run"]["vote_recipe"]]["needs_words"] is False
     assert (params["data"]["cross_lingual"], params["split"]["cross_validate_below"]) == (False, 0)
     assert "data.cross_lingual is off" in "".join(merged.notes)

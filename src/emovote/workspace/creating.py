@@ -101,6 +101,10 @@ def _choose_table(
     origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
 ) -> tuple[source.DataSettings, set[str]]:
     table = guess_table(origin, hints)
+    if any(
+        params["models"]["bert"][n]["stop_on"] == "dev" for n in params["run"]["members"]["bert"]
+    ):
+        params["split"]["cross_validate_below"] = 0  # such a member needs a dev split of its own
     codes = languages and [language_code(name) or NO_LANGUAGE for name in languages]
     if codes and not table.language:  # there is nothing to select, so it names the language
         if len(codes) > 1:
