@@ -168,6 +168,7 @@ def test_a_test_file_of_empty_lists_is_not_scored(tmp_path):
         (CLEAN.replace({0: 2}), "never 0.*--codes 1=yes,2=no", {"codes": "1=yes,2=no"}),
         (CLEAN.replace({0: 1.0, 1: 2.0}), "never 0", {"codes": "1=0, 2=1"}),
         (CLEAN.assign(is_premium=[0, 1] * 60), "is_premium may be a fact", {"labels": LABELS}),
+        (CLEAN.assign(flagged=[0, 1] * 60), "flagged may be a fact", {"labels": LABELS}),
         (CLEAN.assign(gender=[0, 1] * 60), "--labels awe,joy,so so", {"labels": LABELS}),
         (
             SUGGESTED.rename(columns={"answer": "value"}),
@@ -228,10 +229,12 @@ def test_options_are_recorded_and_update_data_names_a_new_split_column(
     assert loaded.num_rows == {"train": 87, "validation": 87}
     assert len(pd.read_parquet("data/origins.parquet")) == 87
 
-    main(["update-data", "../b.csv"])
+    with pytest.raises(SystemExit, match=r"not cp850\. Give --encoding utf-8"):
+        main(["update-data", "../b.csv"])
+    main(["update-data", "../b.csv", "--encoding", "utf-8"])
     assert re.search(r"Ignoring the column 'split'.*--split-column split", capsys.readouterr().out)
     main(["update-data", "../b.csv", "--split-column", "split"])
-    assert read_params(tmp_path / "w")["data"]["table"]["encoding"] == ""
+    assert read_params(tmp_path / "w")["data"]["table"]["encoding"] == "utf-8"
     assert Params().get("data", DataSettings).table.split == "split"
     split_stage.main()
     assert pd.read_parquet("data/splits/test.parquet")["text"].equals(rows["text"][:20])

@@ -102,7 +102,7 @@ VARIANTS = {
     "floats.csv": as_csv(spelt(1.0, 0.0), sep=";", decimal=","),
     "booleans.csv": as_csv(spelt("TRUE", "FALSE")),
     "words.csv": as_csv(spelt("Yes", "no")),
-    "ticks.csv": as_csv(spelt("x", "").assign(notes="")),
+    "ticks.csv": as_csv(spelt("x", "").assign(notes="", todo="")),
     "extras.csv": as_csv(
         CLEAN.assign(comment=["check"] + [""] * 99, stars=np.arange(100) % 5 + 1, kind="tweet")
     ),
@@ -324,6 +324,11 @@ def with_cell(column, row, value):
             "line 6, column emotion: a blank could mean",
         ),
         ("a.csv", as_csv(CLEAN[5:], header=False), "seems to have no header"),
+        (
+            "a.csv",
+            as_csv(named(["good", "bad"] * 50, "mood").assign(category=["toys", "books"] * 50)),
+            "Name them with --labels",
+        ),
         ("a.csv", as_csv(CLEAN[["text"]]), "not clear which columns hold the labels"),
         ("a.csv", as_csv(CLEAN[:12]), "labelled texts for (train|dev), but needs"),
         ("a.csv", as_csv(CLEAN.rename(columns={"joy": "=joy"})), "reads as a formula"),

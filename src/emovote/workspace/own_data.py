@@ -12,7 +12,7 @@ from emovote.core import tables
 from emovote.core.params import PARAMS, Params
 from emovote.data import source
 from emovote.data.own.copying import copy_data, in_task_layout
-from emovote.data.own.layout import TableSettings, table_files
+from emovote.data.own.layout import TableSettings
 from emovote.data.split import UNLABELLED, Splits, SplitSettings, make_splits
 from emovote.runtime.errors import EmovoteError
 from emovote.workspace.template import write_yaml
@@ -92,9 +92,6 @@ def update_data(given: str, stated: dict[str, str]) -> None:
         if in_task_layout(new) == bool(data.table):
             raise EmovoteError(f"{given} is not laid out like this workspace's data.")
         if data.table:
-            if data.table.encoding and "encoding" not in stated and _is_utf8(new):
-                print(f"The new data is UTF-8, so it is not read as {data.table.encoding}.")
-                stated = stated | {"encoding": ""}
             data = data.model_copy(update={"table": data.table.model_copy(update=stated)})
         else:
             refuse_table_options(stated)
@@ -111,9 +108,3 @@ def update_data(given: str, stated: dict[str, str]) -> None:
         written["data"]["table"].update(stated)
         write_yaml(written, PARAMS)
     dvc(Path(), "add", str(OWN))
-
-
-def _is_utf8(folder: Path) -> bool:
-    """Text in another encoding is next to never valid UTF-8, unless it is all ASCII."""
-    content = b"".join(path.read_bytes() for path in table_files(folder))
-    return not content.isascii() and content.decode(errors="replace").encode() == content

@@ -64,7 +64,7 @@ class TextFile:
             return
         # A code page reads any bytes without an error, and would garble every accent of Unicode.
         if block and guess.startswith("utf"):
-            raise EmovoteError(f"{name} is in {guess}, not {encoding}. Leave --encoding out.")
+            raise EmovoteError(f"{name} is in {guess}, not {encoding}. Give --encoding {guess}.")
         as_utf8 = block.decode(errors="replace")
         broken, whole = as_utf8.count("\ufffd"), len(re.findall(r"[^\0-\x7f\ufffd]", as_utf8))
         if whole > 4 * broken > 0 and not encoding:

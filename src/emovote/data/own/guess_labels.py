@@ -13,21 +13,19 @@ from emovote.data.own.names import listed_names, name_parts
 from emovote.runtime.errors import EmovoteError
 
 LABEL_NAMES = ("accept", "label_text", "label_name", "label", "labels", "emotion", "emotions")
-LOOSE_LABEL_NAMES = (
-    *("class", "category", "categories", "tag", "tags", "sentiment", "target", "choice", "choices"),
-)
-REMARKS = re.compile(r"remar|note|notiz|nota|[ck]omm?ent|bemerk|anmerk|observ")
+VAGUE_NAMES = ("category", "categories", "tag", "tags", "target")  # as often a topic or a product
+LOOSE_LABEL_NAMES = ("class", "sentiment", "choice", "choices", *VAGUE_NAMES)
 DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d"
 # Columns of 0 and 1 that record a fact about the row or its author, and those that may.
 FACTS = re.compile(
-    r"retweet|verified|truncated|favou?rited|possibly.sensitive|cancell?ed|very.unclear"
+    r"retweet|verified|truncated|favou?rited|possibly.sensitive|very.unclear|^(finished|status)$"
     r"|^(is|has|was)[ _-]?(rt|reply|quote|media|url|link|image|photo|video|mention|hashtag|bot)"
-    r"(s|d|.status)?$|^(is.?)?(finished|completed?|status|consent|deleted|edited|duplicate"
-    r"|reviewed|checked|flagged|skipped|stickied|pinned|over.18)$"
+    r"(s|d|.status)?$"
 )
 MAYBE_FACTS = re.compile(
-    r"^(is|has|was|contains|user|author)[ _.-]|[ _](id|count|flag)$"
-    r"|^(rt|reply|quote|gender|sex|male|female|gold|flag|train|test|fold|batch|wave|likes)$"
+    r"^(is|has|was|contains|user|author)[ _.-]|[ _](id|count|flag)$|cancell?ed"
+    r"|^(rt|reply|quote|gender|sex|male|female|gold|flag|train|test|fold|batch|wave|likes|consent"
+    r"|completed?|deleted|edited|duplicate|reviewed|checked|flagged|skipped|stickied|pinned|over.18)$"
 )
 
 
@@ -52,12 +50,12 @@ def label_columns(cells: pd.DataFrame, table: Table) -> list[str]:
     if numeric and (not rivals or set(numeric) & {*EMOTIONS, *LABEL_NAMES}):
         _require_no_facts(numeric, table)
         _require_one_scale(cells[numeric], table)
-        # In a sheet that only ticks the positives, an empty column is a label with none.
+        # In a sheet that only ticks the positives, an emotion may have no tick yet.
         ticks = not any((labels.as_numbers(cells[name]) == 0).any() for name in numeric)
-        empty = [n for n in cells if not REMARKS.search(str(n)) and (cells[n] == "").all()]
+        empty = [name for name in cells if name in EMOTIONS and (cells[name] == "").all()]
         return [str(name) for name in cells if name in numeric or (ticks and name in empty)]
-    if not numeric and len(loose or few) == 1:
-        return loose or few
+    if not numeric and len(found := [n for n in loose if n not in VAGUE_NAMES] or few) == 1:
+        return found
     raise EmovoteError(
         f"{table.name}: it is not clear which columns hold the labels. Name them with --labels. "
         f"It has {', '.join(filter(None, table.columns))}."
