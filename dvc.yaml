@@ -36,7 +36,7 @@ stages:
       - src/emovote/core
       - src/emovote/data
       - src/emovote/pipeline/split.py
-    outs: [data/splits, data/test_labels.parquet]
+    outs: [data/splits, data/test_labels.parquet, data/origins.parquet]
     plots:
       - metrics/dropped.csv: {cache: false, template: bar_horizontal, x: count, y: what}
 
@@ -305,6 +305,9 @@ stages:
     outs:
       - metrics/scores.csv: {cache: false}
       - metrics/intervals.csv: {cache: false}
+      - metrics/labels.csv: {cache: false}
+      - metrics/means.csv: {cache: false}
+      - metrics/confusion.csv: {cache: false}
       - metrics/tables.md: {cache: false}
     metrics:
       - metrics/summary.json: {cache: false}
@@ -336,6 +339,9 @@ stages:
       - predictions
       - metrics/scores.csv
       - metrics/intervals.csv
+      - metrics/labels.csv
+      - metrics/means.csv
+      - metrics/confusion.csv
       - src/emovote/core
       - src/emovote/data
       - src/emovote/ensemble
@@ -360,17 +366,20 @@ stages:
     outs: [submission]
 
   report:
-    desc: One offline page of the results, and a chart of them.
+    desc: One offline page of the results, a chart of them, and the most doubtful labels.
     cmd: python src/run_stage.py report
     params: [data, split, run]
     deps:
       - data/sources/${data.source}
       - data/splits
+      - data/origins.parquet
       - predictions
       - metrics/dropped.csv
       - metrics/intervals.csv
       - metrics/scores.csv
-      - metrics/summary.json
+      - metrics/labels.csv
+      - metrics/means.csv
+      - metrics/confusion.csv
       - src/emovote/core
       - src/emovote/data
       - src/emovote/ensemble
@@ -378,4 +387,5 @@ stages:
       - src/emovote/pipeline/report.py
     outs:
       - report.html
+      - doubtful-labels.xlsx
       - metrics/chart.svg: {cache: false}

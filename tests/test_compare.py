@@ -45,7 +45,7 @@ def trim_workspace():
     params = {key: params[key] for key in ("seed", "data", "split", "run", "votes")} | {
         "models": {"lexical": params["models"]["lexical"]}
     }
-    params["run"]["stackers"] = []
+    params["run"]["stackers"], params["split"]["cross_validate_below"] = [], 0
     kept = ("fetch", "split", "train_lexical", "infer_lexical", "vote", "evaluate")
     stages = {name: pipeline["stages"][name] for name in kept}
     for stage in stages.values():
@@ -90,6 +90,10 @@ def finished(tmp_path_factory):
         experiment("alpha-1", f"{ALPHA}=30.0", "seed=1")
         run(".", "git", "switch", "--create", "english")
         set_params(Path(), {"data.languages": ["eng"]})
+        in_dvc("repro")
+        commit(".")
+        run(".", "git", "switch", "--create", "small")
+        set_params(Path(), {"split.cross_validate_below": 500})
         in_dvc("repro")
         commit(".")
         run(".", "git", "switch", "trunk")
@@ -161,6 +165,18 @@ def test_the_table_names_its_baseline_and_its_limits(compare, finished, tmp_path
     assert "covers the choice of rows alone" in page
     assert "left out of the mean on dev, where no row has them: pride." in page
     assert "test" not in page.lower()
+
+
+def test_cross_validated_scores_are_called_so_and_have_the_reports_interval(compare, finished):
+    written = pd.read_csv(io.StringIO(evaluated(finished, "small", "means.csv"))).iloc[0]
+    found = as_table(compare("small", "small", "--test", "--format", "csv"))
+    assert found["split"].tolist() == ["cross-validated", "test"]
+    assert found.loc[0, ["mean", "mean_low", "mean_high"]].tolist() == pytest.approx(
+        written[["f1", "f1_low", "f1_high"]].tolist(), abs=1e-4
+    )
+    page = compare("small", "small").out
+    assert "Cross-validated |" in page
+    assert "dev" not in page.lower()
 
 
 def test_other_rows_are_refused_unless_the_shared_languages_are_chosen(compare):

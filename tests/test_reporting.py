@@ -14,7 +14,7 @@ from helpers import read_params
 
 from emovote.core.scoring import METRIC, macro
 from emovote.core.tables import TEST_LABELS, write_table
-from emovote.ensemble.outputs import read_metrics
+from emovote.data.own.origins import ORIGINS, no_origins
 from emovote.exporting.card import model_card
 from emovote.pipeline import evaluate, report
 from emovote.reporting import intervals, tables
@@ -34,6 +34,7 @@ GOLD = pd.DataFrame(
         "presence_fear": [0.0, 1, np.nan, np.nan],
     }
 )
+NO_MEANS = pd.DataFrame(columns=["track", "split", "language", "rows", "calibration_error"])
 LABELS = GOLD.assign(system="vote", presence_joy=[1.0, 1, 1, 1])
 
 
@@ -54,6 +55,13 @@ def test_a_wrong_archive_is_refused(labels):
         make_archive("a", labels, GOLD, EMOTIONS)
 
 
+def test_the_archive_spells_a_language_as_its_test_file_does():
+    test = GOLD.copy()
+    test.attrs["spellings"] = {"deu": "de"}
+    archive = zipfile.ZipFile(io.BytesIO(make_archive("a", LABELS, test, EMOTIONS)))
+    assert archive.namelist() == ["track_a/pred_eng.csv", "track_a/pred_de.csv"]
+
+
 def test_the_summary_averages_each_languages_own_emotions_first():
     scores = score_split("a", "test", GOLD, LABELS[::-1], EMOTIONS, official=True)
     assert tables.summary(scores) == {"a": {"test": round(((2 / 3 + 1) / 2 + 1) / 2, 4)}}
@@ -69,7 +77,7 @@ def test_test_labels_for_some_languages_give_no_headline_score():
 
 def test_the_tables_flag_constant_columns_and_keep_names_as_text():
     scores = score_split("a", "dev", GOLD, LABELS, EMOTIONS, official=True)
-    page = tables.markdown(scores.replace("fear", "<b>|x"), [])
+    page = tables.markdown(scores.replace("fear", "<b>|x"), NO_MEANS, [])
     assert "| language | joy | &lt;b&gt;\\|x |" in page
     assert "| eng | 0.667 | 1.000 |\n| deu | 1.000 |  |" in page
     assert "eng joy (dev), deu joy (dev)" in page
@@ -85,13 +93,13 @@ def test_the_metric_rounds_like_the_organisers_and_refuses_probabilities(tmp_pat
 
 @pytest.mark.parametrize(("track", "levels"), [("a", 2), ("b", 4)])
 def test_a_resample_is_the_metric_with_rows_counted_by_their_weights(track, levels, monkeypatch):
-    monkeypatch.setattr(intervals, "ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(intervals, "GROUPS_AT_ONCE", 16)
     gold, *labels = np.random.default_rng(0).choice([*range(levels), np.nan], (3, 48, 3))
     labels[1][:, 0] = 1
     times = np.arange(48) % 4  # the same in each chunk
     weights = times[:16, None] * 0.1
     found = intervals.resampled_scores(
-        track, gold, np.array(labels), lambda size: np.broadcast_to(weights, size)
+        track, gold, np.array(labels), lambda size: np.broadcast_to(weights, size), np.arange(48)
     )
     for scores, rows in zip(found, [np.arange(48), np.repeat(np.arange(48), times)], strict=False):
         assert scores == pytest.approx(
@@ -103,13 +111,15 @@ def test_an_interval_holds_its_score_when_labels_are_rare():
     rng = np.random.default_rng(0)
     gold = (rng.random((300, 100)) < 0.01) * 1.0
     labels = np.where(rng.random(gold.shape) < 0.005, 1 - gold, gold)
-    score, *draws = intervals.resampled_scores("a", gold, labels[None], rng.exponential)[:, 0]
+    found = intervals.resampled_scores("a", gold, labels[None], rng.exponential, np.arange(300))
+    score, *draws = found[:, 0]
     assert np.quantile(draws, 0.025) < score < np.quantile(draws, 0.975)
 
 
 @pytest.mark.parametrize(("flips", "real"), [(2, False), (20, True)])
 def test_a_gain_is_real_only_if_it_survives_paired_resampling(flips, real):
     gold = pd.DataFrame({"track": "a", "language": "x", "presence_joy": np.arange(400) % 2})
+    gold["group"] = gold.index
     wrong = {"member": 100 + flips, "vote": 100}
     labels = pd.concat(
         gold.assign(system=name, presence_joy=gold["presence_joy"] ^ (gold.index < count))
@@ -135,18 +145,21 @@ def perfect(tmp_path, monkeypatch):
         write_text(Path("params.yaml"), yaml.safe_dump(params))
         emotions = {language: ["joy", "<proud>"] for language in "xy"}
         write_json(Path("data/splits/emotions.json"), {track: emotions})
-        shares = {language: {"share_of_weight": {"ngrams": 1}} for language in "xy"}
+        vote = {"share_of_weight": {"ngrams": 1}, "cut_points": {"joy": [0.5], "<proud>": [99]}}
+        shares = dict.fromkeys("xy", vote)
+        write_table(no_origins(), ORIGINS)
         write_json(Path(f"predictions/{track}/vote.json"), shares)
         write_text(Path("metrics/dropped.csv"), "language,what,count\n")
         for split, in_y in zip(["train", "dev", "test"], [(0, 1), *joy], strict=True):
             rows = pd.DataFrame({"id": list("abcd"), "language": list("xxyy"), "track": track})
-            rows = rows.assign(text=rows["id"], presence_joy=np.nan, **{"presence_<proud>": np.nan})
+            rows = rows.assign(text=rows["id"], group=range(4), presence_joy=np.nan)
+            rows["presence_<proud>"] = np.nan
             rows = rows.assign(**{f"{kind}_joy": [0, 1, *in_y], f"{kind}_<proud>": proud})
             write_table(rows, Path(f"data/splits/{split}.parquet"))
             labels = pd.concat(rows.assign(system=name) for name in ("ngrams", "vote"))
             write_table(labels, Path(f"predictions/{track}/{split}.parquet"))
-            if split == "dev":
-                write_table(rows, Path(f"predictions/{track}/dev_scores.parquet"))
+            scores = rows.assign(system="vote")
+            write_table(scores, Path(f"predictions/{track}/{split}_scores.parquet"))
         write_table(rows, TEST_LABELS)
 
     return lay_out
@@ -160,7 +173,7 @@ def shown(capsys):
     write_text(Path("params.yaml"), yaml.safe_dump(params))
     report.main()
     manifest = SimpleNamespace(labels=[], tracks={}, members={}, format=1, emovote="")
-    card = model_card(Path(), manifest, tables.of_vote(read_metrics("scores")), "")
+    card = model_card(Path(), manifest, "")
     paths = [Path("report.html"), *Path("metrics").rglob("*.*")]
     pages = {path.name: path.read_text("utf-8") for path in paths}
     return pages | {"card": card, "printed": capsys.readouterr().out}
@@ -179,7 +192,7 @@ def test_a_tables_unscorable_label_is_left_out_and_named_everywhere(perfect, cap
     assert "<proud> (left out),\n" in pages["emotion.csv"]
     assert "vote,1.0000" in pages["system.csv"]
     assert "dev 1.000, test 1.000\n  Labels left out of the mean on dev" in pages["printed"]
-    assert "| mean | 1.000 | 1.000 |" in pages["card"]
+    assert "| mean | 1.000 (1.000 to 1.000) | 1.000 (1.000 to 1.000) |" in pages["card"]
     for name in ("tables.md", "report.html", "chart.svg", "card"):
         assert ": &lt;proud&gt;" in pages[name]
         assert "leak rules" not in pages[name]
@@ -199,7 +212,7 @@ def test_a_language_with_nothing_to_score_hides_no_headline(perfect, capsys, spl
     found = json.loads(pages["summary.json"])
     assert found["a"] == {"dev": 1, "test": 1}
     assert found["left_out"]["a"][split] == "<proud>, joy (y)"
-    assert "| mean | 1.000 | 1.000 |" in pages["card"]
+    assert "| mean | 1.000 (1.000 to 1.000) | 1.000 (1.000 to 1.000) |" in pages["card"]
 
 
 def test_a_run_without_leak_rules_says_so(perfect, capsys):

@@ -13,23 +13,29 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", nargs="?", help="a table or a .txt; the default is standard input")
     add("--text", help="one text, instead of a file")
     add = parser.add_argument
-    add("--model", metavar="DIR", type=Path, required=True, help="a workspace's model/ folder")
+    add_model_options(parser, "a is present or not (the default), b is 0 to 3")
     endings = ".csv, .tsv, .jsonl, .xlsx or .parquet"
     add("-o", "--output", metavar="OUT", type=Path, help=f"{endings}; the default is to print")
-    add("--track", choices=["a", "b"], help="a is present or not (the default), b is 0 to 3")
     add("--scores", action="store_true", help="add each label's score, and the language assumed")
-    moved = "give a label from this probability on; for all labels, or as joy=0.3 for one"
-    add("--threshold", metavar="0.3", action="append", default=[], help=moved)
     add("--prefix", default="", help="for the names of the new columns")
     add("--verbatim", action="store_true", help="in CSV and TSV, put no ' before a formula")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--language", metavar="de", help="a code or name; the default is to tell from each text")
-    add("--language-column", metavar="NAME", help="the default is language, lang or locale")
     add = parser.add_argument_group("the input").add_argument
     add("--text-column", metavar="NAME")
     add("--sheet", metavar="NAME", default="", help="of a workbook")
     add("--encoding", metavar="cp1252", default="", help="of a text file; the default is to guess")
     add("--format", choices=[*FORMATS, LINES], metavar="csv", help="or lines: one text a line")
+
+
+def add_model_options(parser: argparse.ArgumentParser, about_track: str) -> None:
+    """Those that `evaluate` has too."""
+    add = parser.add_argument
+    add("--model", metavar="DIR", type=Path, required=True, help="a workspace's model/ folder")
+    add("--track", choices=["a", "b"], help=about_track)
+    moved = "give a label from this probability on; for all labels, or as joy=0.3 for one"
+    add("--threshold", metavar="0.3", action="append", default=[], help=moved)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--language", metavar="de", help="a code or name; the default is to tell from each text")
+    add("--language-column", metavar="NAME", help="the default is language, lang or locale")
     add = parser.add_argument_group("a model with an API member").add_argument
     allow = "let it send your texts there, with the key in that environment variable, or none"
     add("--allow-api", metavar="ADDRESS=VARIABLE", action="append", default=[], help=allow)

@@ -10,8 +10,10 @@ import pandas as pd
 
 from emovote.comparing.revisions import Repository
 from emovote.comparing.runs import Run
-from emovote.core.tables import EMOTIONS, SPLITS_FOLDER, TEST_LABELS, columns, values
+from emovote.core import tables
+from emovote.core.tables import CROSS_LINGUAL, EMOTIONS, SPLITS_FOLDER, TEST_LABELS, columns, values
 from emovote.ensemble.outputs import PREDICTIONS, VOTE
+from emovote.reporting.run import TRACK_C_LABELS
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,16 @@ class Answers:
     given: np.ndarray
 
 
-def tracks_of(run: Run) -> list[str]:
-    return sorted(run.settings["data"]["data.tracks"])
+def tracks_of(repository: Repository, run: Run) -> list[str]:
+    """With Track C, if its vote labelled that."""
+    digest = run.outputs.get(TRACK_C_LABELS.parent.as_posix())
+    has_c = bool(digest and TRACK_C_LABELS.name in repository.files_in(run.revision, digest))
+    return sorted(run.settings["data"]["data.tracks"]) + [CROSS_LINGUAL] * has_c
+
+
+def read_facts(repository: Repository, run: Run) -> tables.Facts:
+    train = repository.cached(run.revision, run.outputs[SPLITS_FOLDER.as_posix()], "train.parquet")
+    return tables.facts_of(pd.read_parquet(train, columns=[]))
 
 
 def read_answers(repository: Repository, run: Run, track: str, split: str) -> dict[str, Answers]:
@@ -37,10 +47,11 @@ def read_answers(repository: Repository, run: Run, track: str, split: str) -> di
 
     emotions = json.loads(cached(SPLITS_FOLDER, EMOTIONS.name).read_bytes())[track]
     source = cached(TEST_LABELS) if split == "test" else cached(SPLITS_FOLDER, "dev.parquet")
-    gold = pd.read_parquet(source, filters=[("track", "==", track)])
-    labels = pd.read_parquet(
-        cached(PREDICTIONS / track, f"{split}.parquet"), filters=[("system", "==", VOTE)]
-    )
+    gold = pd.read_parquet(source)
+    if not len(gold := gold[tables.in_track(gold, track)]):
+        return {}
+    path = TRACK_C_LABELS if track == CROSS_LINGUAL else PREDICTIONS / track / f"{split}.parquet"
+    labels = pd.read_parquet(cached(path.parent, path.name), filters=[("system", "==", VOTE)])
     answers = {}
     for language, rows in gold.groupby("language"):
         own = sorted(emotions[language])

@@ -1,29 +1,41 @@
 """Score the variants on the same rows, and set each against the baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from emovote.comparing.answers import Answers, mismatch, read_answers, tracks_of
+from emovote.comparing.answers import Answers, mismatch, read_answers, read_facts, tracks_of
 from emovote.comparing.differences import difference, resample
 from emovote.comparing.revisions import Repository
 from emovote.comparing.runs import Run
 from emovote.comparing.variants import Variant, group_by_seed
+from emovote.core.tables import CROSS_LINGUAL
 from emovote.ensemble.outputs import VOTE
-from emovote.reporting.caveats import LEAKS, left_out_notes
+from emovote.reporting import intervals
+from emovote.reporting.caveats import (
+    CROSS_VALIDATED,
+    CROSS_VALIDATION,
+    LEAKS,
+    left_out_notes,
+    on_split,
+    split_name,
+)
 from emovote.reporting.intervals import MEAN
 from emovote.reporting.scores import counted_cells
 from emovote.runtime.errors import EmovoteError
 
 FIGURES = ["mean", "spread", "difference", "low", "high"]
+ENDS = ["mean_low", "mean_high"]  # of a cross-validated score's own interval
+
+Resampler = Callable[[str, str, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Comparison:
     variants: list[Variant]  # the baseline is first
-    table: pd.DataFrame  # variant (its place), track, split, language, and the FIGURES
+    table: pd.DataFrame  # variant (its place), track, split, language, the FIGURES, any ENDS
     notes: list[str]
 
 
@@ -34,26 +46,40 @@ def compare(
     languages: list[str],
     by_language: bool,
 ) -> Comparison:
-    variants = group_by_seed(runs)
-    records, notes, seen = [], [], set()
-    for track in sorted({track for run in runs for track in tracks_of(run)}):
-        present = {i: own for i, own in enumerate(variants) if track in tracks_of(own.runs[0])}
+    variants, facts = group_by_seed(runs), read_facts(repository, runs[0])
+    tracks = [tracks_of(repository, variant.runs[0]) for variant in variants]
+    records, notes, seen = [], [CROSS_VALIDATION] * facts.cross_validated, set()
+    for track in sorted(set().union(*tracks)):
+        present = {i: own for i, own in enumerate(variants) if track in tracks[i]}
         scored = [run for variant in present.values() for run in variant.runs]
         official = not any(key.startswith("data.table.") for key in scored[0].settings["data"])
-        paired = {s: _paired_answers(repository, scored, track, s, languages) for s in splits}
-        seen |= set(paired["dev"][0])
+        paired = {
+            split_name(split, facts): _paired_answers(repository, scored, track, split, languages)
+            for split in splits
+            if (track, split) != (CROSS_LINGUAL, "dev")
+        }
+        expected = set().union(*(answers[0] for answers in paired.values()))
+        seen |= expected
         for split, answers in paired.items():
-            scores, cells = _scores(answers, track, official)
+            scores, cells = _scores(answers, track, official, _drawn_again)
             own_notes = left_out_notes(track, cells.assign(split=split))
-            if lacking := sorted(set(paired["dev"][0]) - set(scores)):
-                own_notes.append(f"There is nothing to score on {split} in {', '.join(lacking)}.")
+            if lacking := ", ".join(sorted(expected - set(scores))):
+                own_notes.append(f"There is nothing to score {on_split(split)} in {lacking}.")
             notes += [f"Track {track.upper()}. {note}" for note in own_notes]
+            alone = {}
+            if split == CROSS_VALIDATED:
+                alone = _with_mean(_scores(answers, track, official, _weighted)[0], by_language)
             for language, own in _with_mean(scores, by_language).items():
-                records += [(i, track, split, language, *f) for i, f in _figures(present, own)]
+                figures = _figures(present, own, alone.get(language))
+                records += [(i, track, split, language, *f) for i, f in figures]
     if unknown := [language for language in languages if language not in seen]:
-        raise EmovoteError(f"--languages: these runs have no dev rows in {', '.join(unknown)}.")
-    table = pd.DataFrame(records, columns=["variant", "track", "split", "language", *FIGURES])
+        dev = split_name("dev", facts)
+        raise EmovoteError(f"--languages: these runs have no {dev} rows in {', '.join(unknown)}.")
+    table = pd.DataFrame(
+        records, columns=["variant", "track", "split", "language", *FIGURES, *ENDS]
+    )
     table = table.sort_values("variant", kind="stable")
+    table = table if facts.cross_validated else table.drop(columns=ENDS)
     return Comparison(variants, table, notes + _notes(variants))
 
 
@@ -74,8 +100,20 @@ def _paired_answers(
     return paired
 
 
+def _drawn_again(_: str, track: str, *arrays: np.ndarray) -> np.ndarray:
+    return resample(track, *arrays)
+
+
+def _weighted(
+    language: str, track: str, gold: np.ndarray, given: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """As `evaluate` does for a score by itself, so that the intervals are the report's."""
+    draw = intervals.generator(language).exponential
+    return intervals.resampled_scores(track, gold, given, draw, groups)
+
+
 def _scores(
-    answers: list[dict[str, Answers]], track: str, official: bool
+    answers: list[dict[str, Answers]], track: str, official: bool, resampler: Resampler
 ) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
     """By language, (1 + resamples, runs). Also a table whose NaN scores are the labels left out."""
     scores, cells = {}, []
@@ -89,7 +127,7 @@ def _scores(
         ]
         if counts.any():
             given = np.stack([own[language].given for own in answers])
-            scores[language] = resample(track, gold, given, first.groups)
+            scores[language] = resampler(language, track, gold, given, first.groups)
     omitted = pd.DataFrame(cells, columns=["language", "emotion", "score"])
     return scores, omitted.assign(track=track, system=VOTE)
 
@@ -102,16 +140,20 @@ def _with_mean(scores: dict[str, np.ndarray], by_language: bool) -> dict[str, np
     return {MEAN: mean} | (scores if by_language else {})
 
 
-def _figures(variants: dict[int, Variant], scores: np.ndarray) -> Iterator[tuple[int, list[float]]]:
-    """`scores` has a column for each of the variants' runs."""
-    ends = np.cumsum([len(variant.runs) for variant in variants.values()])
-    by_variant = dict(zip(variants, np.hsplit(scores, ends[:-1]), strict=True))
-    for place, own in by_variant.items():
+def _figures(
+    variants: dict[int, Variant], scores: np.ndarray, alone: np.ndarray | None
+) -> Iterator[tuple[int, list[float]]]:
+    """Each array has a column for each of the variants' runs. `alone` gives the ENDS."""
+    starts = np.cumsum([len(variant.runs) for variant in variants.values()])[:-1]
+    by_variant = dict(zip(variants, np.hsplit(scores, starts), strict=True))
+    weighted = np.hsplit(scores * np.nan if alone is None else alone, starts)
+    for (place, own), draws in zip(by_variant.items(), weighted, strict=True):
         paired: tuple[float, ...] = (np.nan,) * 3
         if place and 0 in variants:
             paired = difference(own, by_variant[0], variants[place].seeds == variants[0].seeds)
         spread = own[0].std(ddof=1) if len(own[0]) > 1 else np.nan
-        yield place, [own[0].mean(), spread, *paired]
+        ends = np.quantile(draws[1:].mean(axis=1), intervals.ENDS)
+        yield place, [own[0].mean(), spread, *paired, *ends]
 
 
 def _notes(variants: list[Variant]) -> list[str]:

@@ -21,14 +21,14 @@ def resample(track: str, gold: np.ndarray, given: np.ndarray, groups: np.ndarray
     A row's Poisson weights are seeded by its group, so that copies of a text are drawn together,
     and count as one piece of evidence.
     """
-    waiting = iter(groups.tolist())
+    waiting = iter(np.unique(groups).tolist())
 
     def draw(size: tuple[int, int]) -> np.ndarray:
-        rows, resamples = size
-        seeds = islice(waiting, rows)
+        count, resamples = size
+        seeds = islice(waiting, count)
         return np.array([np.random.default_rng(seed).poisson(size=resamples) for seed in seeds])
 
-    return resampled_scores(track, gold, given, draw)
+    return resampled_scores(track, gold, given, draw, groups)
 
 
 def difference(own: np.ndarray, baseline: np.ndarray, same_seeds: bool) -> tuple[float, ...]:

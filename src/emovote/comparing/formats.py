@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from emovote.comparing.comparison import FIGURES, Comparison
+from emovote.comparing.comparison import ENDS, FIGURES, Comparison
 from emovote.comparing.runs import Value
 from emovote.comparing.variants import Variant
 from emovote.data.formats.formulas import FORMULA
@@ -89,7 +89,7 @@ def _cells(comparison: Comparison) -> list[list[str]]:
     """The header and the rows. A column that would say the same in every row is left out."""
     table, baseline = comparison.table, comparison.variants[0]
     keys = [key for key in ("track", "split", "language") if table[key].nunique() > 1]
-    score = "Score" if "split" in keys else "Dev"
+    score = "Score" if "split" in keys else str(min(table["split"], default="dev")).capitalize()
     rows = [
         ["Run", "Parameters", *map(str.title, keys), "Seeds", score, "Difference", "95% interval"]
     ]
@@ -99,13 +99,16 @@ def _cells(comparison: Comparison) -> list[list[str]]:
         first, seeds = [name, _parameters(variant, baseline)], str(len(variant.runs))
         for row in own.assign(track=own["track"].str.upper()).to_dict("records"):
             where = ["mean" if row[key] == MEAN else row[key] for key in keys]
-            rows.append([*first, *where, seeds, *_figures(*(row[name] for name in FIGURES))])
+            rows.append([*first, *where, seeds, *_figures(row)])
             first, seeds = ["", ""], ""
     return rows
 
 
-def _figures(mean: float, spread: float, difference: float, low: float, high: float) -> list[str]:
+def _figures(row: dict) -> list[str]:
+    mean, spread, difference, low, high = (row[name] for name in FIGURES)
     score = f"{mean:z.3f}" + ("" if pd.isna(spread) else f" ± {spread:.3f}")
+    if pd.notna(row.get(ENDS[0])):
+        score += " ({:z.3f} to {:z.3f})".format(*(row[name] for name in ENDS))
     if pd.isna(difference):
         return [score, "", ""]
     return [score, f"{difference:+z.3f}", f"{low:+z.3f} to {high:+z.3f}"]
@@ -144,7 +147,8 @@ def _legend(comparison: Comparison) -> list[str]:
     metrics = " and ".join(f"{METRIC_NAME[track]} (Track {track.upper()})" for track in tracks)
     several = any(len(variant.runs) > 1 for variant in comparison.variants)
     spread = ", as the mean ± standard deviation over seeds" if several else ""
-    return [f"The vote's {metrics}{spread}.", *comparison.notes]
+    ends = " Brackets hold a score's own 95% interval." * (ENDS[0] in comparison.table)
+    return [f"The vote's {metrics}{spread}.{ends}", *comparison.notes]
 
 
 def _latex(cell: str) -> str:

@@ -118,8 +118,12 @@ class Repository:
             )
         if not name:
             return path
-        files = {entry["relpath"]: entry["md5"] for entry in json.loads(path.read_bytes())}
-        return self.cached(revision, files[name])
+        return self.cached(revision, self.files_in(revision, digest)[name])
+
+    def files_in(self, revision: Revision, digest: str) -> dict[str, str]:
+        """The hashes of a cached folder's files."""
+        listing = json.loads(self.cached(revision, digest).read_bytes())
+        return {entry["relpath"]: entry["md5"] for entry in listing}
 
     @cached_property
     def _cache(self) -> Path:

@@ -5,36 +5,44 @@ from pathlib import Path
 
 import pandas as pd
 
+from emovote.core import tables
 from emovote.core.params import Params
 from emovote.members.contract.stored import base_model, read_description
 from emovote.model.bases import folder_name
 from emovote.model.manifest import Manifest
 from emovote.prompting.findings import POOL
-from emovote.reporting.caveats import leak_notes, left_out_notes
-from emovote.reporting.tables import METRIC_NAME, by_language, escape, headlines, markdown_table
+from emovote.reporting import caveats, views
+from emovote.reporting.intervals import MEAN
+from emovote.reporting.results import TrackResults, in_plain_words, read_results
+from emovote.reporting.tables import escape, headlines, markdown_table, of_vote
 
-QUESTION = {"a": "whether each label is present (0 or 1)", "b": "how strongly (0 to 3)"}
+QUESTION = {
+    "a": "whether each label is present (0 or 1)",
+    "b": "how strongly (0 to 3)",
+    "c": "as Track A, in languages that it never saw",
+}
 
 
-def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: str) -> str:
-    """`scores` are the vote's."""
-    sections = [
-        "# An emovote model",
-        f"It labels text with: {escape(', '.join(manifest.labels))}.",
-        "```sh\nemovote predict --model THIS_FOLDER texts.csv -o labelled.csv\n```",
+def model_card(folder: Path, manifest: Manifest, credit: str) -> str:
+    params, facts = Params(), tables.read_facts()
+    results = read_results(facts)
+    sections = ["# An emovote model"]
+    if not caveats.has_official_metric(params) and (plain := in_plain_words(results)):
+        sections += [*map(escape, plain.paragraphs), markdown_table(plain.table)]
+    else:
+        sections.append(f"It labels text with: {escape(', '.join(manifest.labels))}.")
+    chose = "Dev chose the voters and is cross-fitted; test chose nothing."
+    sections += [
+        "```sh\nemovote predict --model THIS_FOLDER texts.csv -o labelled.csv\n"
+        "emovote evaluate --model THIS_FOLDER your-labelled-texts.csv\n```",
         "## Scores",
-        "Dev chose the voters and is cross-fitted; test chose nothing. Texts unlike the training "
+        f"{caveats.CROSS_VALIDATION if facts.cross_validated else chose} Texts unlike the training "
         "data will score lower. The labels are those that readers would perceive, and no "
         "judgement of what a person really feels.",
-        *leak_notes(Params()),
+        *caveats.leak_notes(params),
     ]
-    for track, own in by_language(scores).groupby("track"):
-        table = own.pivot_table("score", "language", "split", dropna=False)
-        if len(table) > 1:
-            table.loc["mean"] = pd.Series(headlines(scores).get(str(track)), dtype=float)
-        title = f"Track {str(track).upper()}, {QUESTION[str(track)]}: {METRIC_NAME[str(track)]}"
-        sections += [f"### {title}", markdown_table(table)]
-        sections += map(escape, left_out_notes(str(track), scores))
+    for track in results:
+        sections += _scores(track)
     stackers = sorted({name for entry in manifest.tracks.values() for name in entry.stackers})
     members = [_describe(folder, name, entry.kind) for name, entry in manifest.members.items()]
     sections += [
@@ -48,6 +56,33 @@ def model_card(folder: Path, manifest: Manifest, scores: pd.DataFrame, credit: s
         "Each base model has a licence of its own.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _scores(track: TrackResults) -> list[str]:
+    figures, vote = track.figures, of_vote(track.intervals)
+    cells = vote.assign(
+        cell=list(map(views.with_interval, vote["score"], vote["low"], vote["high"]))
+    )
+    table = cells.pivot(index="language", columns="split", values="cell")
+    mean = table.loc[[MEAN], list(headlines(track.scores)[track.name])].rename({MEAN: "mean"})
+    table = table.drop(MEAN)
+    table = pd.concat([table, mean]) if len(table) > 1 else table
+    question = "which one label it has" if track.one_label else QUESTION[track.name]
+    sections = [
+        f"### Track {track.name.upper()}, {question}: {track.metric}",
+        markdown_table(table.fillna("")),
+        *map(escape, caveats.left_out_notes(track.name, track.scores)),
+        f"#### Each label, {track.split}",
+        markdown_table(views.label_table(figures.pooled())),
+        markdown_table(views.means_table(figures.overall_means())),
+        escape(track.legend),
+    ]
+    if len(figures.confusion):
+        sections.append(markdown_table(views.confusions(figures)))
+    if len(figures.by_language()):
+        each = markdown_table(views.label_table(figures.by_language()))
+        sections += ["<details><summary>Each label in each language</summary>", each, "</details>"]
+    return sections
 
 
 def _describe(folder: Path, name: str, kind: str) -> str:

@@ -9,53 +9,80 @@ from emovote.ensemble.outputs import METRICS
 from emovote.ensemble.roster import Members, member_names
 from emovote.reporting import caveats
 from emovote.reporting import tables as reports
+from emovote.reporting.figures import measure
 from emovote.reporting.intervals import MEAN, bootstrap
+from emovote.reporting.results import FIGURE_FILES
+from emovote.reporting.run import NO_TRACK_C, labelled_tracks, read_answers
 from emovote.reporting.scores import score_split
 from emovote.runtime.files import write_csv, write_json, write_text
 
+Gold = dict[tuple[str, str], pd.DataFrame]  # by track and split, where that has labels
+
 
 def main() -> None:
-    params = Params()
+    params, facts, emotions = Params(), tables.read_facts(), labelled_tracks()
     official, notes = caveats.has_official_metric(params), caveats.leak_notes(params)
+    if emotions != tables.read_emotions():
+        notes.append(NO_TRACK_C)
     members = member_names(params.get("run.members", Members))
-    gold = {"dev": tables.read_split("dev"), "test": pd.read_parquet(tables.TEST_LABELS)}
-    parts = [
-        score_split(track, split, rows, outputs.read_predictions(track, split), emotions, official)
-        for track, emotions in tables.read_emotions().items()
-        for split, rows in gold.items()
-    ]
-    scores = pd.concat([part for part in parts if len(part)], ignore_index=True)
-
-    write_csv(METRICS / "scores.csv", scores)
-    write_csv(METRICS / "intervals.csv", _intervals(gold, scores, members, official))
-    write_text(METRICS / "tables.md", reports.markdown(scores, notes))
+    gold = _gold(list(emotions))
+    scores = pd.concat(
+        [
+            score_split(*key, rows, outputs.read_predictions(*key), emotions[key[0]], official)
+            for key, rows in gold.items()
+        ],
+        ignore_index=True,
+    )
+    figures = {
+        key: measure(read_answers(*key, rows, facts.one_label), official)
+        for key, rows in gold.items()
+    }
+    written = {"scores": scores, "intervals": _intervals(gold, scores, members, official)}
+    for name in FIGURE_FILES:
+        written[name] = _joined({key: getattr(own, name) for key, own in figures.items()})
+    for name, table in written.items():
+        write_csv(METRICS / f"{name}.csv", table)
     for name, data in reports.plot_data(scores).items():
         write_csv(METRICS / "plots" / f"{name}.csv", data)
-    write_json(METRICS / "summary.json", reports.summary(scores))
-    for track in tables.read_emotions():
-        by_split = reports.headlines(scores).get(track, {})
-        figures = ", ".join(f"{split} {score:.3f}" for split, score in by_split.items())
-        print(f"Track {track.upper()}, mean {reports.METRIC_NAME[track]}: {figures or 'none'}")
-        for note in caveats.left_out_notes(track, scores):
-            print(f"  {note}")
+    summary = reports.summary(scores) | reports.choice_summary(written["means"], scores)
+    write_json(METRICS / "summary.json", summary)
+
+    scores, means = (caveats.with_split_names(written[n], facts) for n in ("scores", "means"))
+    write_text(METRICS / "tables.md", reports.markdown(scores, means, notes))
+    for track in emotions:
+        print("\n  ".join(reports.headline_lines(track, scores, means)))
     for note in notes:
         print(note)
 
 
+def _gold(tracks: list[str]) -> Gold:
+    splits = {"dev": tables.read_split("dev"), "test": pd.read_parquet(tables.TEST_LABELS)}
+    gold = {}
+    for track in tracks:
+        for split, table in splits.items():
+            rows = table[tables.in_track(table, track)]
+            if rows.filter(regex=f"^{tables.QUANTITY[track]}_").notna().any(axis=None):
+                gold[track, split] = rows
+    return gold
+
+
 def _intervals(
-    gold: dict[str, pd.DataFrame], scores: pd.DataFrame, members: list[str], official: bool
+    gold: Gold, scores: pd.DataFrame, members: list[str], official: bool
 ) -> pd.DataFrame:
-    parts = {}
-    for track, emotions in tables.read_emotions().items():
-        own = scores[scores["track"] == track]
-        best = reports.best_on_dev(own, members)
-        for split, rows in gold.items():
-            labels = outputs.read_predictions(track, split)
-            part = parts[track, split] = bootstrap(track, rows, labels, emotions, best, official)
-            if not official:
-                names = {
-                    language: caveats.left_out(of_language).get(split)
-                    for language, of_language in [*own.groupby("language"), (MEAN, own)]
-                }
-                part[reports.LEFT_OUT] = part["language"].map(names)
-    return pd.concat(parts, names=["track", "split"]).reset_index(["track", "split"])
+    parts, emotions = {}, tables.read_emotions()
+    for (track, split), rows in gold.items():
+        own, labels = scores[scores["track"] == track], outputs.read_predictions(track, split)
+        best = reports.best_on_dev(scores, track, members)
+        part = parts[track, split] = bootstrap(track, rows, labels, emotions[track], best, official)
+        if not official:
+            names = {
+                language: caveats.left_out(of_language).get(split)
+                for language, of_language in [*own.groupby("language"), (MEAN, own)]
+            }
+            part[reports.LEFT_OUT] = part["language"].map(names)
+    return _joined(parts)
+
+
+def _joined(parts: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(parts, names=["track", "split"]).reset_index(["track", "split"])
+    return table.reset_index(drop=True)

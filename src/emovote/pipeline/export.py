@@ -4,13 +4,11 @@ from pathlib import Path
 
 from emovote.core.params import Params
 from emovote.data.source import SOURCES, DataSettings
-from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster
 from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.exporting.card import model_card
 from emovote.exporting.gather import ExportSettings, export
 from emovote.prompting.account import Price
-from emovote.reporting.tables import of_vote
 from emovote.runtime.files import atomic_folder, write_text
 
 UNSTATED = "Whoever trained this model has not stated who labelled its data, or on what terms."
@@ -29,5 +27,4 @@ def main() -> None:
             folder, settings, run, vote, params.get("prices", list[Price]), text_column
         )
         stated = "\n\n".join(part.strip() for part in credit if part) or UNSTATED
-        card = model_card(folder, manifest, of_vote(outputs.read_metrics("scores")), stated)
-        write_text(folder / "README.md", card)
+        write_text(folder / "README.md", model_card(folder, manifest, stated))

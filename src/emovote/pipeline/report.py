@@ -1,40 +1,45 @@
-"""Write report.html, and the chart of the results."""
+"""Write report.html, the chart of the results, and the workbook of doubtful labels."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
 
 from emovote.core import tables
 from emovote.core.params import Params
+from emovote.data.own.origins import ORIGINS
 from emovote.data.source import SOURCES, DataSettings
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster, member_names
-from emovote.reporting.caveats import leak_notes, left_out_notes
+from emovote.reporting import caveats, doubts
 from emovote.reporting.mistakes import worst_mistakes
-from emovote.reporting.page import render, track_results
-from emovote.reporting.tables import of_vote
+from emovote.reporting.page import render
+from emovote.reporting.results import in_plain_words, read_results
+from emovote.reporting.run import NO_TRACK_C, labelled_tracks, read_votes
 from emovote.runtime import timings
 from emovote.runtime.files import write_text
 
 
 def main() -> None:
     params, splits = Params(), tables.read_splits()
-    run, names = params.get("run", Roster), list(tables.read_emotions())
-    data = params.get("data", DataSettings)
+    run, data = params.get("run", Roster), params.get("data", DataSettings)
+    facts, emotions = tables.facts_of(splits["train"]), tables.read_emotions()
+    names = [track for track in emotions if track in tables.TRAINED_TRACKS]
     published = SOURCES / data.source / "published.csv"
-    scores = outputs.read_metrics("scores")
-    tracks = track_results(
-        scores,
-        outputs.read_metrics("intervals"),
-        json.loads((outputs.METRICS / "summary.json").read_bytes()),
-        pd.read_csv(published) if published.exists() and not data.table else None,
-    )
+    has_published = published.exists() and not data.table
+    tracks = read_results(facts, pd.read_csv(published) if has_published else None)
+    scores = caveats.with_split_names(outputs.read_metrics("scores"), facts)
+    train = doubts.with_origins(splits["train"], pd.read_parquet(ORIGINS))
+    doubtful = {track: _doubtful(track, train, facts.one_label) for track in names}
+    doubts.write_workbook(list(doubtful.values()))
     page = render(
         "report.html",
         tracks=tracks,
-        notes=leak_notes(params),
-        left_out={track: left_out_notes(track, scores) for track in names},
+        plain=in_plain_words(tracks) if data.table else None,
+        cross_validation=caveats.CROSS_VALIDATION if facts.cross_validated else "",
+        notes=caveats.leak_notes(params) + [NO_TRACK_C] * (labelled_tracks() != emotions),
+        left_out={track: caveats.left_out_notes(track, scores) for track in names},
+        doubtful=doubtful,
+        workbook=doubts.WORKBOOK.name,
         rows={
             name: len(rows.drop_duplicates(["language", "text"])) for name, rows in splits.items()
         },
@@ -53,12 +58,17 @@ def main() -> None:
 
 
 def _weights(track: str) -> pd.DataFrame:
-    outcomes = json.loads((outputs.PREDICTIONS / track / "vote.json").read_bytes())
-    return pd.DataFrame({language: own["share_of_weight"] for language, own in outcomes.items()}).T
+    votes = read_votes(track)
+    return pd.DataFrame({language: own["share_of_weight"] for language, own in votes.items()}).T
+
+
+def _doubtful(track: str, train: pd.DataFrame, one_label: bool) -> pd.DataFrame:
+    scores = outputs.read_predictions(track, "train_scores")
+    return doubts.doubtful_labels(track, train, scores, one_label)
 
 
 def _mistakes(track: str, dev: pd.DataFrame) -> pd.DataFrame:
-    labels = of_vote(outputs.read_predictions(track, "dev"))
+    labels = outputs.read_predictions(track, "dev")
     return worst_mistakes(track, dev, labels, outputs.read_predictions(track, outputs.DEV_SCORES))
 
 

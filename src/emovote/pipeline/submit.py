@@ -4,6 +4,7 @@ from pathlib import Path
 
 from emovote.core import tables
 from emovote.ensemble import outputs
+from emovote.reporting.run import labelled_tracks
 from emovote.reporting.submission import make_archive
 from emovote.runtime.files import atomic_folder
 
@@ -11,7 +12,7 @@ from emovote.runtime.files import atomic_folder
 def main() -> None:
     test = tables.read_split("test")
     with atomic_folder(Path("submission")) as folder:
-        for track, emotions in tables.read_emotions().items():
+        for track, emotions in labelled_tracks().items():
             labels = outputs.read_predictions(track, "test")
             archive = make_archive(track, labels[labels["system"] == outputs.VOTE], test, emotions)
             (folder / f"track_{track}.zip").write_bytes(archive)

@@ -2,49 +2,76 @@
 
 Scores get a Bayesian bootstrap, since drawing rows again would often lose a rare label's few
 positives, score that label 0, and put the whole interval too low. The vote's gain gets rows drawn
-again (Poisson weights), or a single row in its favour would make it real.
+again (Poisson weights), or a single row in its favour would make it real. Near copies of a text
+share one weight, and so count as one piece of evidence.
 """
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from emovote.core.tables import values
+from emovote.core.tables import in_track, values
 from emovote.ensemble.outputs import VOTE
 from emovote.reporting.scores import counted_cells
 
 RESAMPLES = 1000
-ROWS_AT_ONCE = 1024
+GROUPS_AT_ONCE = 1024
+ENDS = [0.025, 0.975]
 MEAN = "*"  # in the place of a language
 COLUMNS = ["system", "language", "score", "low", "high"]
 
+Draw = Callable[..., np.ndarray]
+
+
+def generator(language: str) -> np.random.Generator:
+    """Each language has its own, so that the same rows get the same interval wherever they are."""
+    return np.random.default_rng(zlib.crc32(language.encode()))
+
+
+def resampled_sums(
+    track: str, gold: np.ndarray, labels: np.ndarray, draw: Draw, groups: np.ndarray
+) -> np.ndarray:
+    """Sums over the known cells: (terms, 1 + resamples, systems, labels), first as they are given.
+
+    With x the gold label and y a system's, the terms are 1, x, y and xy, and in Track B xx and yy.
+    Every metric is made of those, so a resample is one row of a matrix product.
+    """
+    order = np.argsort(groups, stable=True)
+    starts = np.unique(groups[order], return_index=True)[1]
+    total: Any = 0
+    for first in range(0, len(starts), GROUPS_AT_ONCE):
+        own, end = starts[first : first + GROUPS_AT_ONCE], first + GROUPS_AT_ONCE
+        rows = order[own[0] : starts[end] if end < len(starts) else None]
+        known = ~np.isnan(gold[rows] + labels[:, rows])
+        x, y = np.where(known, gold[rows], 0), np.where(known, labels[:, rows], 0)
+        terms = np.stack([known, x, y, x * y, *([x * x, y * y] if track == "b" else [])])
+        if len(own) < len(rows):
+            terms = np.add.reduceat(terms, own - own[0], axis=2)
+        weights = np.insert(draw(size=(len(own), RESAMPLES)), 0, 1, axis=1).astype(float)
+        total = total + np.tensordot(weights, terms, (0, 2))
+    return np.moveaxis(total, 1, 0)
+
+
+def label_scores(track: str, sums: np.ndarray) -> np.ndarray:
+    """The track's metric for each label, from `resampled_sums`. It is 0 where it is undefined."""
+    n, x, y, xy, *squares = sums
+    if track != "b":
+        return np.asarray(2 * xy / np.where(x + y > 0, x + y, np.inf))
+    spreads = np.stack([n * squares[0] - x * x, n * squares[1] - y * y])
+    varies = (spreads > 1e-11 * n * n).all(axis=0)  # by more than rounding
+    return np.asarray((n * xy - x * y) / np.sqrt(np.where(varies, spreads.prod(axis=0), np.inf)))
+
 
 def resampled_scores(
-    track: str, gold: np.ndarray, labels: np.ndarray, draw: Callable[..., np.ndarray]
+    track: str, gold: np.ndarray, labels: np.ndarray, draw: Draw, groups: np.ndarray
 ) -> np.ndarray:
-    """The metric of each system's `labels`: (1 + resamples, systems), first on the rows as given.
-
-    Both metrics are made of sums over rows, so a resample is one row of a matrix product.
-    """
-    total: Any = 0
-    for start in range(0, len(gold), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        known = ~np.isnan(gold[part] + labels[:, part])
-        x, y = np.where(known, gold[part], 0), np.where(known, labels[:, part], 0)
-        terms = np.stack([known, x, y, x * y, *([x * x, y * y] if track == "b" else [])])
-        weights = np.insert(draw(size=(known.shape[1], RESAMPLES)), 0, 1, axis=1)
-        total = total + np.tensordot(weights, terms, (0, 2))
-    n, x, y, xy, *squares = np.moveaxis(total, 1, 0)
-    if track == "a":
-        scores = 2 * xy / np.where(x + y > 0, x + y, np.inf)
-    else:
-        spreads = np.stack([n * squares[0] - x * x, n * squares[1] - y * y])
-        varies = (spreads > 1e-11 * n * n).all(axis=0)  # by more than rounding
-        scores = (n * xy - x * y) / np.sqrt(np.where(varies, spreads.prod(axis=0), np.inf))
-    scored = (n > 0).sum(axis=-1)
-    return scores.sum(axis=-1) / np.where(scored, scored, np.nan)
+    """The mean metric of each system's `labels`: (1 + resamples, systems)."""
+    sums = resampled_sums(track, gold, labels, draw, groups)
+    scored = (sums[0] > 0).sum(axis=-1)
+    return np.asarray(label_scores(track, sums).sum(axis=-1) / np.where(scored, scored, np.nan))
 
 
 def bootstrap(
@@ -56,17 +83,17 @@ def bootstrap(
     official: bool,
 ) -> pd.DataFrame:
     """Each system's mean, the vote in each language, and its gain over the `best_member`."""
-    rng, systems = np.random.default_rng(0), list(labels["system"].unique())
-    draws = {}
+    systems, draws = list(labels["system"].unique()), {}
+    gold = gold[in_track(gold, track)]
     for language, own in labels.groupby("language", sort=False):
-        rows = gold[(gold["track"] == track) & (gold["language"] == language)]
+        rows, rng = gold[gold["language"] == language], generator(str(language))
         truth = counted_cells(track, values(rows, track, emotions[str(language)]), official)
         given = values(own, track, emotions[str(language)]).reshape(len(systems), *truth.shape)
-        if (labelled := ~np.isnan(truth).all(axis=1)).any():
-            truth, given = truth[labelled], given[:, labelled]
-            scores = resampled_scores(track, truth, given, rng.exponential)
+        if not np.isnan(truth).all():
+            groups = rows["group"].to_numpy()
+            scores = resampled_scores(track, truth, given, rng.exponential, groups)
             pair = given[[systems.index(VOTE), systems.index(best_member)]]
-            vote, member = resampled_scores(track, truth, pair, rng.poisson).T
+            vote, member = resampled_scores(track, truth, pair, rng.poisson, groups).T
             draws[language] = pd.DataFrame(scores, columns=systems)
             draws[language][f"{VOTE} over {best_member}"] = vote - member
     if not draws:
@@ -76,6 +103,5 @@ def bootstrap(
     series = {(system, MEAN): means[system] for system in means}
     series |= {(VOTE, str(language)): own[VOTE] for language, own in draws.items()}
     return pd.DataFrame(
-        [(*key, own[0], *own[1:].quantile([0.025, 0.975])) for key, own in series.items()],
-        columns=COLUMNS,
+        [(*key, own[0], *own[1:].quantile(ENDS)) for key, own in series.items()], columns=COLUMNS
     ).dropna()

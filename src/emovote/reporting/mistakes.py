@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from emovote.core.tables import emotions_in, values
+from emovote.core.tables import emotions_in, in_track, values
+from emovote.reporting.run import beside
 
 SHOWN = 8  # of each sort
 
@@ -12,12 +13,9 @@ def worst_mistakes(
     track: str, dev: pd.DataFrame, labels: pd.DataFrame, scores: pd.DataFrame
 ) -> pd.DataFrame:
     """The wrong cells whose scores are furthest above the gold label, and furthest below it."""
-    rows = scores[["language", "id"]].merge(dev[dev["track"] == track], how="left")
-    names = emotions_in(dev)
-    columns = dev.filter(regex="^(presence|intensity)_").columns
-    gold, given, score = (
-        values(table.reindex(columns=columns), track, names) for table in (rows, labels, scores)
-    )
+    rows, names = dev[in_track(dev, track)], emotions_in(dev)
+    gold = values(rows, track, names)
+    given, score = (beside(rows, table, track, names) for table in (labels, scores))
     row, emotion = np.nonzero((np.abs(gold - given) > 0) & ~np.isnan(score))
     wrong = pd.DataFrame(
         {

@@ -10,7 +10,7 @@ from emovote.core.scoring import METRIC
 
 
 class TaskMetric(evaluate.Metric):
-    """`TaskMetric("a")` is F1 and `TaskMetric("b")` is Pearson's r, each per emotion."""
+    """`TaskMetric("b")` is Pearson's r, and those of "a" and "c" are F1, each per emotion."""
 
     def _info(self) -> evaluate.MetricInfo:
         # Floats, because an integer feature has no NaN for a missing label.

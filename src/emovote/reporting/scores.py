@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from emovote.core.scoring import METRIC, constant_columns
-from emovote.core.tables import values
+from emovote.core.tables import in_track, values
 from emovote.runtime.progress import progress
 
 COLUMNS = ["track", "split", "system", "language", "emotion", "score", "constant"]
@@ -37,7 +37,7 @@ def score_split(
 
     Unless the metric is the task's `official` one, an unscorable label's score is NaN.
     """
-    gold = gold[gold["track"] == track].set_index(["language", "id"]).sort_index()
+    gold = gold[in_track(gold, track)].set_index(["language", "id"]).sort_index()
     groups = labels.groupby(["system", "language"], sort=False)
     records = []
     with (

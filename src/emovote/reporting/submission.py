@@ -20,7 +20,9 @@ def make_archive(
             rows = labels[labels["language"] == language]
             table = pd.DataFrame(values(rows, track, own), index=rows["id"], columns=own)
             content = table.to_csv(float_format="%g", lineterminator="\n")
-            name = f"track_{track}/pred_{language}.csv"
+            # The organisers' script looks for the name that the test file has.
+            spelt = test.attrs.get("spellings", {}).get(language, language)
+            name = f"track_{track}/pred_{spelt}.csv"
             ids = test["id"][(test["track"] == track) & (test["language"] == language)]
             _check(name, content, ids.tolist(), HIGHEST_LABEL[track])
             # A bare ZipInfo has a fixed date, so equal labels give equal bytes.

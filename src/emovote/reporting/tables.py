@@ -5,11 +5,16 @@ import re
 
 import pandas as pd
 
+from emovote.core.tables import CROSS_LINGUAL
 from emovote.ensemble.outputs import VOTE
-from emovote.reporting.caveats import left_out, left_out_notes
+from emovote.reporting import views
+from emovote.reporting.caveats import CROSS_VALIDATED, CROSS_VALIDATION, left_out, left_out_notes
+from emovote.reporting.figures import POOLED
+from emovote.reporting.intervals import MEAN
 
-METRIC_NAME = {"a": "macro-F1", "b": "Pearson's r"}
+METRIC_NAME = {"a": "macro-F1", "b": "Pearson's r", "c": "macro-F1"}
 LEFT_OUT = "left_out"
+OF_THE_CHOICE = ("accuracy", "weighted_f1")
 
 
 def by_language(scores: pd.DataFrame) -> pd.DataFrame:
@@ -24,9 +29,14 @@ def by_system(scores: pd.DataFrame) -> pd.DataFrame:
     return groups.agg(score="mean", languages="size").reset_index()
 
 
-def best_on_dev(scores: pd.DataFrame, members: list[str]) -> str:
-    """Among those that serve the most languages, since means over others do not compare."""
-    systems = by_system(scores[scores["system"].isin(members) & (scores["split"] == "dev")])
+def best_on_dev(scores: pd.DataFrame, track: str, members: list[str]) -> str:
+    """Among those that serve the most languages, since means over others do not compare.
+
+    Track C has no dev, so Track A's chooses among the members that can read it.
+    """
+    serving = set(members) & set(scores["system"][scores["track"] == track])
+    own = scores[scores["track"] == ("a" if track == CROSS_LINGUAL else track)]
+    systems = by_system(own[own["system"].isin(serving) & (own["split"] == "dev")])
     return str(systems.sort_values(["languages", "score"])["system"].iloc[-1])
 
 
@@ -52,26 +62,63 @@ def summary(scores: pd.DataFrame) -> dict[str, dict]:
     return result
 
 
+def headline_means(track: str, scores: pd.DataFrame, means: pd.DataFrame) -> pd.DataFrame:
+    """By the splits that have a headline: the rows of means.csv that go with it."""
+    own = means[(means["track"] == track) & means["language"].isin([POOLED, MEAN])]
+    own = own.drop_duplicates("split", keep="last").set_index("split")
+    return own.loc[list(headlines(scores).get(track, {}))]
+
+
+def choice_summary(means: pd.DataFrame, scores: pd.DataFrame) -> dict[str, dict]:
+    """What one-label data adds to the summary."""
+    own = headline_means("a", scores, means)
+    found = {name: own[name].dropna().round(4).to_dict() for name in OF_THE_CHOICE}
+    return {name: by_split for name, by_split in found.items() if by_split}
+
+
+def headline_lines(track: str, scores: pd.DataFrame, means: pd.DataFrame) -> list[str]:
+    """What `evaluate` prints."""
+    own, found = headline_means(track, scores, means), headlines(scores).get(track, {})
+
+    def line(name: str) -> str:
+        parts = []
+        for split, row in own.to_dict("index").items():
+            ends = f" (95% interval {row[f'{name}_low']:z.3f} to {row[f'{name}_high']:z.3f})"
+            score = row[name] if name in OF_THE_CHOICE else found[str(split)]
+            parts.append(f"{split} {score:z.3f}" + ends * (split == CROSS_VALIDATED))
+        return ", ".join(parts) or "none"
+
+    metric = "pearson" if track == "b" else "f1"
+    return [
+        f"Track {track.upper()}, mean {METRIC_NAME[track]}: {line(metric)}",
+        *(f"{views.TITLES[n]}: {line(n)}" for n in OF_THE_CHOICE if own[n].notna().any()),
+        *left_out_notes(track, scores),
+    ]
+
+
 def plot_data(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Dev scores, since plots are for choosing between experiments."""
     dev = scores[scores["split"] == "dev"]
     by_emotion = of_vote(dev).groupby(["track", "emotion"])[["score"]].mean().reset_index()
-    views = {
+    by_name = {
         "system": by_system(dev),
         "language": of_vote(by_language(dev)),
         "emotion": by_emotion,
     }
     plots = {}
-    for name, view in views.items():
+    for name, view in by_name.items():
         bars = view["track"].str.upper() + ": " + view[name]
         bars = bars.where(view["score"].notna(), bars + " (left out)")
         plots[name] = pd.DataFrame({name: bars, "score": view["score"]})
     return plots
 
 
-def markdown(scores: pd.DataFrame, notes: list[str]) -> str:
-    sections = ["# Scores", "Dev scores are cross-fitted. Test scores are for reporting only."]
-    sections += notes
+def markdown(scores: pd.DataFrame, means: pd.DataFrame, notes: list[str]) -> str:
+    """The tables have the splits by the names that readers see."""
+    crossed = (scores["split"] == CROSS_VALIDATED).any()
+    dev = CROSS_VALIDATION if crossed else "Dev scores are cross-fitted."
+    test = " Test scores are for reporting only." * bool((scores["split"] == "test").any())
+    sections = ["# Scores", dev + test, *notes]
     for track, own in scores.groupby("track"):
         sections.append(f"## Track {str(track).upper()}: {METRIC_NAME[str(track)]}")
         systems = by_system(own)
@@ -81,6 +128,9 @@ def markdown(scores: pd.DataFrame, notes: list[str]) -> str:
         sections.append(markdown_table(overview))
         sections += map(escape, left_out_notes(str(track), own))
         for split, part in own.groupby("split"):
+            of_split = means[(means["track"] == track) & (means["split"] == split)]
+            sections.append(f"### The vote's means over labels, {split}, with 95% intervals")
+            sections.append(markdown_table(views.means_table(of_split)))
             sections.append(f"### By language and system, {split}")
             sections.append(markdown_table(_pivot(by_language(part), "language", "system")))
             sections.append(f"### The vote by language and emotion, {split}")

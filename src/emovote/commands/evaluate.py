@@ -1,0 +1,39 @@
+"""Score an exported model on a labelled table."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+
+from emovote.commands import init, predict
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help=init.OWN_DATA)
+    track = "a is present or not, b is 0 to 3; the default is b if both sides have intensities"
+    predict.add_model_options(parser, track)
+    rows = "of a table with splits; the default is test, or else dev"
+    add("--rows", choices=["train", "dev", "test", "all"], help=rows)
+    add("--json", action="store_true", help="print JSON, which has each language's labels too")
+    add = parser.add_argument_group("if your table is misunderstood").add_argument
+    add("--text-column", metavar="NAME", default="")
+    add("--labels", metavar="A,B", default="", help="the label columns, or one column of names")
+    add("--names", metavar="A,B", default="", help="the labels in a column of names")
+    add("--sheet", metavar="NAME", default="", help="of a workbook")
+    init.add_table_options(add)
+
+
+def run(options: argparse.Namespace) -> None:
+    from emovote.data.own.guess import Hints
+    from emovote.evaluating.evaluation import evaluate
+    from emovote.evaluating.formats import as_json, as_text
+
+    stated = init.stated_keys(options)
+    if options.language_column:
+        stated["language"] = options.language_column
+    labels, names = init._listed(options.labels), init._listed(options.names)
+    hints = Hints(options.text_column, labels, options.sheet, names, stated)
+    with redirect_stdout(sys.stderr):  # what the readers print is no part of the result
+        evaluation = evaluate(options, hints)
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    print(as_json(evaluation) if options.json else as_text(evaluation))

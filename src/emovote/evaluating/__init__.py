@@ -1,0 +1,1 @@
+"""`emovote evaluate`: score an exported model on a labelled table."""
