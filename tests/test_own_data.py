@@ -368,6 +368,11 @@ def with_cell(column, row, value):
             "line 2: a double quote",
         ),
         ("a.csv", as_csv(CLEAN.rename(columns={"text": "id"})), "seems to have no texts"),
+        (
+            "a.csv",
+            as_csv(CLEAN.assign(text="", lang=[f"language {n % 9}" for n in range(100)])),
+            "no texts",
+        ),
         ("a.xlsx", as_csv(), "cannot be read as a workbook"),
         ("a.parquet", as_csv(), "cannot be read as Parquet"),
         ("a.docx", as_csv(), "should end in one of .csv"),

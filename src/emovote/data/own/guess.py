@@ -100,7 +100,8 @@ def _first(names: Iterable[str]) -> str:
 def _text_column(cells: pd.DataFrame, table: Table) -> str:
     """The first with a usual name, unless it holds remarks; or else the one with the most text."""
     size = pd.Series({name: cells[name].drop_duplicates().str.len().sum() for name in cells})
-    size = size.drop([*ID_NAMES], errors="ignore")[lambda own: own > len(cells) / 2]
+    size = size.drop([*ID_NAMES, *LANGUAGE_NAMES, *SPLIT_NAMES], errors="ignore")
+    size = size[size > len(cells) / 2]
     if not len(size):
         raise EmovoteError(
             f"{table.name} seems to have no texts. Name their column with --text-column."
