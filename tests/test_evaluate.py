@@ -8,6 +8,7 @@ from contextlib import chdir, redirect_stdout
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -20,6 +21,9 @@ from test_install import only
 
 import emovote
 from emovote import cli
+from emovote.comparing.comparison import compare
+from emovote.comparing.revisions import Revision
+from emovote.comparing.runs import Run
 from emovote.core import tables
 
 FORMAT_1 = ROOT / "tests/stored/model-1"
@@ -204,6 +208,7 @@ def test_a_tables_pages_open_in_plain_words_and_keep_its_text_as_text(small):
         page = read(small, name)
         assert page.index("gives it exactly one of these labels: &lt;b&gt;sun") < page.index("F1")
         assert "Cut point" in page
+        assert "than the label: never" not in page
         assert not [part for part in ("<b>", "<script") if part in page]
 
 
@@ -254,6 +259,20 @@ def test_track_c_is_scored_and_packaged(task, tmp_path):
     assert f"Track C, mean macro-F1: test {score:.3f}" in printed
     for name in ("report.html", "model/README.md", "metrics/tables.md", "metrics/chart.svg"):
         assert "Track C" in read(folder, name)
+    # `compare` reads the same outputs, here from the folder in the place of DVC's cache.
+    outputs = {
+        name: folder / name for name in ("data/splits", "predictions/a", str(tables.TEST_LABELS))
+    }
+    cache = SimpleNamespace(
+        cached=lambda _, path, name="": path / name,
+        files_in=lambda _, path: [own.name for own in path.iterdir()],
+    )
+    settings = {"data": {"data.tracks": ("a",)}, "split": {}}
+    runs = [Run(Revision("run", None), "0", settings, {}, {}, outputs)]
+    assert compare(cache, runs, ["dev"], [], False).table["track"].tolist() == ["a"]
+    last = compare(cache, runs, ["dev", "test"], [], False).table.iloc[-1]
+    assert (last["track"], last["mean"]) == ("c", pytest.approx(score))
+
     cuts = emovote.load(folder / "model").cut_points()["unseen"]
     written = pd.read_csv(folder / "metrics/labels.csv").query("track == 'c'")
     assert written["cut_points"].astype(float).tolist() == pytest.approx(

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -98,9 +99,10 @@ def test_a_resample_is_the_metric_with_rows_counted_by_their_weights(track, leve
     labels[1][:, 0] = 1
     times = np.arange(48) % 4  # the same in each chunk
     weights = times[:16, None] * 0.1
-    found = intervals.resampled_scores(
+    sums = intervals.resampled_sums(
         track, gold, np.array(labels), lambda size: np.broadcast_to(weights, size), np.arange(48)
     )
+    found = intervals.mean_scores(track, sums)
     for scores, rows in zip(found, [np.arange(48), np.repeat(np.arange(48), times)], strict=False):
         assert scores == pytest.approx(
             [macro(METRIC[track](gold[rows], own[rows])) for own in labels]
@@ -111,9 +113,21 @@ def test_an_interval_holds_its_score_when_labels_are_rare():
     rng = np.random.default_rng(0)
     gold = (rng.random((300, 100)) < 0.01) * 1.0
     labels = np.where(rng.random(gold.shape) < 0.005, 1 - gold, gold)
-    found = intervals.resampled_scores("a", gold, labels[None], rng.exponential, np.arange(300))
+    found = intervals.weighted_scores("x", "a", gold, labels[None], np.arange(300))
     score, *draws = found[:, 0]
     assert np.quantile(draws, 0.025) < score < np.quantile(draws, 0.975)
+
+
+def test_an_interval_holds_the_true_score_of_a_good_model_on_few_rows():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(200):
+        gold = rng.integers(0, 4, 32)
+        given = np.where(rng.random(32) < 0.95, gold, (gold + rng.integers(1, 4, 32)) % 4)
+        cells = np.eye(4)[gold], np.eye(4)[given][None]
+        draws = intervals.weighted_scores("x", "a", *cells, np.arange(32))[:, 0]
+        _, low, high = intervals.score_and_ends(draws)
+        held.append(low < 0.95 < high)
+    assert np.mean(held) > 0.9
 
 
 @pytest.mark.parametrize(("flips", "real"), [(2, False), (20, True)])
@@ -188,11 +202,11 @@ def test_a_tables_unscorable_label_is_left_out_and_named_everywhere(perfect, cap
         "left_out": {track: {"dev": "<proud>", "test": "<proud>"}},
     }
     assert f"{track},dev,vote,x,<proud>,,True" in pages["scores.csv"]
-    assert f"{track},dev,vote,*,1.0000,1.0000,1.0000,<proud>" in pages["intervals.csv"]
+    assert re.search(rf"{track},dev,vote,\*,1.0000,[\d.]+,1.0000,<proud>", pages["intervals.csv"])
     assert "<proud> (left out),\n" in pages["emotion.csv"]
     assert "vote,1.0000" in pages["system.csv"]
     assert "dev 1.000, test 1.000\n  Labels left out of the mean on dev" in pages["printed"]
-    assert "| mean | 1.000 (1.000 to 1.000) | 1.000 (1.000 to 1.000) |" in pages["card"]
+    assert re.search(r"\| mean \| 1.000 \(.*\| 1.000 \(", pages["card"])
     for name in ("tables.md", "report.html", "chart.svg", "card"):
         assert ": &lt;proud&gt;" in pages[name]
         assert "leak rules" not in pages[name]
@@ -202,7 +216,7 @@ def test_the_tasks_layout_keeps_its_official_zero(perfect, capsys):
     perfect(table=False)
     pages = shown(capsys)
     assert json.loads(pages["summary.json"]) == {"a": {"dev": 0.5, "test": 0.5}}
-    assert "a,dev,vote,*,0.5000,0.5000,0.5000\n" in pages["intervals.csv"]
+    assert re.search(r"a,dev,vote,\*,0.5000,[\d.]+,0.5000\n", pages["intervals.csv"])
 
 
 @pytest.mark.parametrize("split", ["dev", "test"])
@@ -212,7 +226,7 @@ def test_a_language_with_nothing_to_score_hides_no_headline(perfect, capsys, spl
     found = json.loads(pages["summary.json"])
     assert found["a"] == {"dev": 1, "test": 1}
     assert found["left_out"]["a"][split] == "<proud>, joy (y)"
-    assert "| mean | 1.000 (1.000 to 1.000) | 1.000 (1.000 to 1.000) |" in pages["card"]
+    assert re.search(r"\| mean \| 1.000 \(.*\| 1.000 \(", pages["card"])
 
 
 def test_a_run_without_leak_rules_says_so(perfect, capsys):

@@ -13,7 +13,6 @@ from emovote.comparing.runs import Run
 from emovote.comparing.variants import Variant, group_by_seed
 from emovote.core.tables import CROSS_LINGUAL
 from emovote.ensemble.outputs import VOTE
-from emovote.reporting import intervals
 from emovote.reporting.caveats import (
     CROSS_VALIDATED,
     CROSS_VALIDATION,
@@ -22,7 +21,7 @@ from emovote.reporting.caveats import (
     on_split,
     split_name,
 )
-from emovote.reporting.intervals import MEAN
+from emovote.reporting.intervals import MEAN, score_and_ends, weighted_scores
 from emovote.reporting.scores import counted_cells
 from emovote.runtime.errors import EmovoteError
 
@@ -68,7 +67,9 @@ def compare(
             notes += [f"Track {track.upper()}. {note}" for note in own_notes]
             alone = {}
             if split == CROSS_VALIDATED:
-                alone = _with_mean(_scores(answers, track, official, _weighted)[0], by_language)
+                alone = _with_mean(
+                    _scores(answers, track, official, weighted_scores)[0], by_language
+                )
             for language, own in _with_mean(scores, by_language).items():
                 figures = _figures(present, own, alone.get(language))
                 records += [(i, track, split, language, *f) for i, f in figures]
@@ -102,14 +103,6 @@ def _paired_answers(
 
 def _drawn_again(_: str, track: str, *arrays: np.ndarray) -> np.ndarray:
     return resample(track, *arrays)
-
-
-def _weighted(
-    language: str, track: str, gold: np.ndarray, given: np.ndarray, groups: np.ndarray
-) -> np.ndarray:
-    """As `evaluate` does for a score by itself, so that the intervals are the report's."""
-    draw = intervals.generator(language).exponential
-    return intervals.resampled_scores(track, gold, given, draw, groups)
 
 
 def _scores(
@@ -152,7 +145,7 @@ def _figures(
         if place and 0 in variants:
             paired = difference(own, by_variant[0], variants[place].seeds == variants[0].seeds)
         spread = own[0].std(ddof=1) if len(own[0]) > 1 else np.nan
-        ends = np.quantile(draws[1:].mean(axis=1), intervals.ENDS)
+        _, *ends = score_and_ends(draws.mean(axis=1))
         yield place, [own[0].mean(), spread, *paired, *ends]
 
 

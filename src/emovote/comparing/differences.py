@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from emovote.reporting.intervals import resampled_scores
+from emovote.reporting.intervals import mean_scores, resampled_sums
 
 UPPER = 0.975
 
@@ -28,7 +28,7 @@ def resample(track: str, gold: np.ndarray, given: np.ndarray, groups: np.ndarray
         seeds = islice(waiting, count)
         return np.array([np.random.default_rng(seed).poisson(size=resamples) for seed in seeds])
 
-    return resampled_scores(track, gold, given, draw, groups)
+    return mean_scores(track, resampled_sums(track, gold, given, draw, groups))
 
 
 def difference(own: np.ndarray, baseline: np.ndarray, same_seeds: bool) -> tuple[float, ...]:

@@ -24,7 +24,9 @@ def with_origins(train: pd.DataFrame, origins: pd.DataFrame) -> pd.DataFrame:
     found = origins[origins["split"] == "train"].set_index("id").reindex(train["id"])
     # A text that was on several rows lists them all.
     numbers = [int(rows) if rows.isdigit() else rows for rows in found["rows"]]
-    places = {name: found[name].to_numpy() for name in ("own_id", "file")}
+    places = {
+        name: found[name].to_numpy() for name in ("own_id", "file") if (found[name] != "").any()
+    }
     return train.assign(**places, row=np.array(numbers, dtype=object))
 
 

@@ -12,12 +12,10 @@ import pandas as pd
 
 from emovote.core.scoring import METRIC
 from emovote.reporting import intervals
-from emovote.reporting.intervals import ENDS, MEAN, generator, label_scores, resampled_sums
+from emovote.reporting.intervals import MEAN, generator, label_scores, resampled_sums
 
 POOLED = "(all)"  # in the place of a language: every row together
 BINS = 10  # of equal width, for the calibration error
-# Jeffreys' prior, for each of a label's counts. Without it, 2 right of 2 would be sure.
-PRIOR = 0.5
 COUNTS = ["rows", "positives", "flagged", "right", "missed", "false_alarms", "unanswered"]
 RATES = ["precision", "recall", "f1", "pearson"]
 MEANS = [*RATES, "accuracy", "weighted_f1"]
@@ -154,11 +152,12 @@ def _figures(answers: Answers, sums: Draws, official: bool) -> tuple[pd.DataFram
     table = pd.DataFrame(np.transpose(counts).astype(int), columns=COUNTS)
 
     counted = (rows if official else positives) > 0
-    means = {name: _mean(own, counted) for name, own in _rates(sums["presence"]).items()}
+    shared = _rates(intervals.with_shared_prior(sums["presence"]))
+    means = {name: _mean(own, counted) for name, own in shared.items()}
     defined = {"precision": flagged > 0, "recall": positives > 0, "f1": counted}
     rates = {
         name: np.where(defined[name], own, np.nan)
-        for name, own in _rates(_with_prior(sums["presence"])).items()
+        for name, own in _rates(intervals.with_prior(sums["presence"])).items()
     }
     if answers.track == "b":
         gold = np.where(np.isnan(answers.given), np.nan, answers.gold)
@@ -167,8 +166,8 @@ def _figures(answers: Answers, sums: Draws, official: bool) -> tuple[pd.DataFram
         means["pearson"] = _mean(rates["pearson"], varies)
     if answers.one_label:
         choice, support = sums["choice"], sums["presence"][1]
-        means["accuracy"] = _mean(_rates(_with_prior(choice))["recall"], choice[0, 0] > 0)
-        weighted = (label_scores("a", sums["presence"]) * support).sum(axis=1)
+        means["accuracy"] = _mean(_rates(intervals.with_prior(choice))["recall"], choice[0, 0] > 0)
+        weighted = (shared["f1"] * support).sum(axis=1)
         means["weighted_f1"] = weighted / (support.sum(axis=1) if positives.any() else np.nan)
     table = table.assign(
         label=answers.labels,
@@ -189,24 +188,14 @@ def _rates(sums: np.ndarray) -> Draws:
     }
 
 
-def _with_prior(sums: np.ndarray) -> np.ndarray:
-    drawn = np.random.default_rng(0).gamma(PRIOR, size=(3, 1 + intervals.RESAMPLES, 1))
-    drawn[:, 0] = 0
-    right, missed, false_alarms = drawn
-    return np.asarray(sums + np.stack([0 * right, right + missed, right + false_alarms, right]))
-
-
 def _mean(draws: np.ndarray, counted: np.ndarray) -> np.ndarray:
     return np.asarray(draws[:, counted].sum(axis=1) / (counted.sum() or np.nan))
 
 
 def _intervals(draws: Draws) -> dict[str, Any]:
-    """An interval always holds its figure, which a prior alone would not do for 0 and 1."""
     found: dict[str, Any] = {}
     for name, own in draws.items():
-        low, high = np.quantile(own[1:], ENDS, axis=0)
-        ends = own[0], np.minimum(low, own[0]), np.maximum(high, own[0])
-        found |= dict(zip(with_ends([name]), ends, strict=True))
+        found |= dict(zip(with_ends([name]), intervals.score_and_ends(own), strict=True))
     return found
 
 

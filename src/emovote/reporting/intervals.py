@@ -19,7 +19,7 @@ from emovote.reporting.scores import counted_cells
 
 RESAMPLES = 1000
 GROUPS_AT_ONCE = 1024
-ENDS = [0.025, 0.975]
+PRIOR = 0.5  # Jeffreys'. Without one, 2 right of 2 would be sure.
 MEAN = "*"  # in the place of a language
 COLUMNS = ["system", "language", "score", "low", "high"]
 
@@ -65,13 +65,41 @@ def label_scores(track: str, sums: np.ndarray) -> np.ndarray:
     return np.asarray((n * xy - x * y) / np.sqrt(np.where(varies, spreads.prod(axis=0), np.inf)))
 
 
-def resampled_scores(
-    track: str, gold: np.ndarray, labels: np.ndarray, draw: Draw, groups: np.ndarray
-) -> np.ndarray:
-    """The mean metric of each system's `labels`: (1 + resamples, systems)."""
-    sums = resampled_sums(track, gold, labels, draw, groups)
+def with_prior(sums: np.ndarray, shares: np.ndarray | float = 1) -> np.ndarray:
+    """Track A's sums, with each label's share of Jeffreys' prior for hits, misses, false alarms."""
+    drawn = np.random.default_rng(0).gamma(PRIOR, size=(3, 1 + RESAMPLES))
+    drawn[:, 0] = 0
+    right, missed, false_alarms = drawn.reshape(3, -1, *[1] * (sums.ndim - 2))
+    added = np.stack([0 * right, right + missed, right + false_alarms, right])
+    # Where texts come in copies, one piece of evidence is that many rows, and so is the prior's.
+    copies = sums[0, 1:].var(axis=0) / np.maximum(sums[0, 0], 1)
+    return np.asarray(sums + added * shares * copies)
+
+
+def with_shared_prior(sums: np.ndarray) -> np.ndarray:
+    """For a mean over labels. A whole prior for each would drag many rare ones to 0.5."""
+    present = sums[1, 0] > 0
+    return with_prior(sums, present / np.maximum(present.sum(axis=-1, keepdims=True), 1))
+
+
+def mean_scores(track: str, sums: np.ndarray) -> np.ndarray:
+    """Over the labels that have rows: (1 + resamples, systems)."""
     scored = (sums[0] > 0).sum(axis=-1)
     return np.asarray(label_scores(track, sums).sum(axis=-1) / np.where(scored, scored, np.nan))
+
+
+def weighted_scores(
+    language: str, track: str, gold: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """The Bayesian bootstrap of each system's mean in one language."""
+    sums = resampled_sums(track, gold, labels, generator(language).exponential, groups)
+    return mean_scores(track, sums if track == "b" else with_shared_prior(sums))
+
+
+def score_and_ends(draws: np.ndarray) -> tuple[Any, Any, Any]:
+    """The score, and ends that hold it, which the prior alone would not do for 0 and 1."""
+    low, high = np.quantile(draws[1:], [0.025, 0.975], axis=0)
+    return draws[0], np.minimum(low, draws[0]), np.maximum(high, draws[0])
 
 
 def bootstrap(
@@ -86,14 +114,14 @@ def bootstrap(
     systems, draws = list(labels["system"].unique()), {}
     gold = gold[in_track(gold, track)]
     for language, own in labels.groupby("language", sort=False):
-        rows, rng = gold[gold["language"] == language], generator(str(language))
+        rows, draw = gold[gold["language"] == language], generator(str(language)).poisson
         truth = counted_cells(track, values(rows, track, emotions[str(language)]), official)
         given = values(own, track, emotions[str(language)]).reshape(len(systems), *truth.shape)
         if not np.isnan(truth).all():
             groups = rows["group"].to_numpy()
-            scores = resampled_scores(track, truth, given, rng.exponential, groups)
+            scores = weighted_scores(str(language), track, truth, given, groups)
             pair = given[[systems.index(VOTE), systems.index(best_member)]]
-            vote, member = resampled_scores(track, truth, pair, rng.poisson, groups).T
+            vote, member = mean_scores(track, resampled_sums(track, truth, pair, draw, groups)).T
             draws[language] = pd.DataFrame(scores, columns=systems)
             draws[language][f"{VOTE} over {best_member}"] = vote - member
     if not draws:
@@ -103,5 +131,10 @@ def bootstrap(
     series = {(system, MEAN): means[system] for system in means}
     series |= {(VOTE, str(language)): own[VOTE] for language, own in draws.items()}
     return pd.DataFrame(
-        [(*key, own[0], *own[1:].quantile(ENDS)) for key, own in series.items()], columns=COLUMNS
-    ).dropna()
+        [
+            (*key, *score_and_ends(own.dropna().to_numpy()))
+            for key, own in series.items()
+            if pd.notna(own[0])
+        ],
+        columns=COLUMNS,
+    )

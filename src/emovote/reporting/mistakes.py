@@ -28,6 +28,5 @@ def worst_mistakes(
         }
     )
     wrong = wrong.iloc[np.argsort(-np.abs(wrong["score"] - wrong["gold"]).to_numpy(), stable=True)]
-    wrong = wrong.drop_duplicates("text")
     too_high = wrong["given"] > wrong["gold"]
-    return pd.concat([wrong[too_high][:SHOWN], wrong[~too_high][:SHOWN]])
+    return pd.concat(wrong[sort].drop_duplicates("text")[:SHOWN] for sort in (too_high, ~too_high))

@@ -44,8 +44,7 @@ def plain_words(
         )
     else:
         quality = "It flagged none of them." if positives else "None of them has a label."
-    unsure = "Brackets give the range that the true number is likely in. Other kinds of text "
-    unsure += "will do worse."
+    unsure = "Brackets give the likely range. On other kinds of text, expect it to do worse."
 
     few = labels[labels["positives"] < THIN]
     trust = f"Every label was checked on at least {THIN} texts that have it."
