@@ -10,7 +10,7 @@ stages:
     cmd: python src/run_stage.py check
     params:
       - params.yaml:
-    deps: [data/sources, prompts, src]
+    deps: [data/sources, data/start, prompts, src]
     outs:
       # `persist` turns the run cache off, so that a return to earlier params is checked too.
       - data/checked: {persist: true}
@@ -121,6 +121,7 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
+      - data/start
       - src/emovote/core
       - src/emovote/members/contract
       - src/emovote/members/reading
@@ -155,6 +156,7 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
+      - data/start
       - src/emovote/core
       - src/emovote/members/contract
       - src/emovote/members/reading
@@ -192,6 +194,7 @@ stages:
     deps:
       - data/checked
       - data/splits/train.parquet
+      - data/start
       - data/splits/dev.parquet
       - src/emovote/core
       - src/emovote/members/contract
@@ -333,6 +336,7 @@ stages:
     params: [data, split, run, 'votes.${run.vote_recipe}', prices, export]
     deps:
       - data/sources/${data.source}
+      - data/start
       - data/splits
       - models
       - scores

@@ -1,10 +1,7 @@
 """In a finished workspace: how a moved copy of model/ agrees with the submission, and its test
-score with the language given, left out, and hidden from the model.
+score with the language given and left out.
 
 python benchmarks/exported_model.py [LANGUAGE ...]
-
-Hiding a language imitates one that the model never saw. That is exact only if every member is
-fitted per language and there are no stackers.
 """
 
 import shutil
@@ -12,14 +9,13 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import emovote
 from emovote.core.scoring import METRIC, macro
-from emovote.core.tables import TEST_LABELS, values
+from emovote.core.tables import TEST_LABELS, read_emotions, values
 
 
 def score(model, rows, track, names, language):
@@ -34,15 +30,12 @@ def main(model, languages):
         gold, known = pd.read_parquet(TEST_LABELS).query("track == @track"), model.languages(track)
         equal, scores = [], {}
         for language in sorted(set(known) & set(languages or known)):
-            rows, names = gold[gold["language"] == language], model.labels(track, language)
+            rows, names = gold[gold["language"] == language], read_emotions()[track][language]
             given, labels = score(model, rows, track, names, language)
             submitted = pd.read_csv(archive.open(f"track_{track}/pred_{language}.csv"))[names]
             equal.append((labels == submitted.to_numpy()).ravel())
             scores[language] = {"given": given}
             scores[language]["left out"] = score(model, rows, track, names, None)[0]
-            others = [own for own in known if own != language]
-            with patch.object(model, "languages", return_value=others):
-                scores[language]["hidden"] = score(model, rows, track, names, language)[0]
         cells = np.concatenate(equal)
         print(
             f"Track {track.upper()}: {cells.sum():,} of {len(cells):,} cells equal the submission"

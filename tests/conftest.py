@@ -32,7 +32,10 @@ os.environ |= {
 
 
 # Those that run DVC or Dask. Started first, they leave the quick files to even out the workers.
-SLOW = ("pipeline", "experiments", "prompted", "install", "predict", "checkpoints", "cluster")
+SLOW = (
+    *("pipeline", "experiments", "upgrade", "prompted", "starting", "install", "predict"),
+    *("checkpoints", "cluster", "compare"),
+)
 
 
 def pytest_collection_modifyitems(items):

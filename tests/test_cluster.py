@@ -53,7 +53,7 @@ def test_folds_and_shards_equal_those_in_process_though_a_worker_is_killed(
     expected = fit(here, train)
     here.save(tmp_path / "saved")
     monkeypatch.setattr(shards, "SHARD_ROWS", 50)
-    scores = shards.score_and_probe(here, "encoder", tmp_path / "saved", train)
+    scores = shards.score_and_probe(here, "encoder", tmp_path / "saved", train, "xy")
     np.testing.assert_allclose(scores[0], here.score(train), atol=1e-3)
     killed = []
 
@@ -70,7 +70,7 @@ def test_folds_and_shards_equal_those_in_process_though_a_worker_is_killed(
     assert killed
     assert not tasks()
     np.testing.assert_equal(
-        shards.score_and_probe(here, "encoder", tmp_path / "saved", train), scores
+        shards.score_and_probe(here, "encoder", tmp_path / "saved", train, "xy"), scores
     )
 
 

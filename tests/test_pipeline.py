@@ -86,18 +86,45 @@ def test_a_moved_model_gives_the_submissions_labels(finished, model, tiny_model)
         archive = zipfile.ZipFile(finished / f"submission/{track}.zip")
         submitted = pd.read_csv(archive.open(f"{track}/pred_{path.name}")).drop(columns="id")
         labels = loaded.predict(texts, language=path.stem, track=track[-1])
+        assert list(labels) == loaded.labels()
+        labels = labels.dropna(axis="columns", how="all")
         pd.testing.assert_frame_equal(labels.astype(int), submitted, check_like=True)
-        guessed = loaded.predict(texts, language=path.stem[:2], track=track[-1])[labels.columns]
+        guessed = loaded.predict(texts, track=track[-1])[labels.columns]
         assert (guessed == labels).all(axis=1).mean() > 0.9
-    assert loaded.label(["sun " * 127, "sun " * 126], ["eng"] * 2, "a").truncated.tolist() == [1, 0]
+    assert not loaded.label(["sun " * 127], ["eng"], "a").truncated.any()
     files = [path for path in model.rglob("*") if path.is_file()]
     assert not [path for path in files if tiny_model.encode() in path.read_bytes()]
 
 
 def test_predict_says_what_it_read_an_unknown_language_as(model, capsys):
     text = "Ich freue mich so sehr, dass du gekommen bist."
-    main(["predict", "--model", str(model), "--text", text, "--language", "de"])
+    main(["predict", "--model", str(model), "--text", text, "--language", "other"])
     assert "read as: deu 1" in capsys.readouterr().err
+
+
+def test_every_language_gets_the_same_columns_and_an_unseen_one_every_label(model):
+    texts = ["I am so happy that you came!"] * 3 + ["Мне очень страшно, помогите мне пожалуйста"]
+    found = emovote.load(model).predict(texts, ["eng", "English", "fr", None], scores=True)
+    assert found["assumed_language"].tolist() == ["eng", "eng", "unseen", "unseen"]
+    assert found["disgust"].isna().tolist() == [True, True, False, False]
+    assert found.filter(like="_score").stack().dropna().between(0, 1).all()
+
+
+def test_junk_gets_no_emotion_whatever_the_threshold(model):
+    texts = ["12345", "n/a", "https://example.org", "<br>", "a word"]
+    found = emovote.load(model).predict(texts, "deu", threshold=0)
+    assert found.sum(axis=1).tolist() == [0, 0, 0, 0, 6]
+
+
+def test_a_threshold_is_for_all_labels_or_one(model, capsys):
+    command = ["predict", "--model", str(model), "--text", "Guten Tag", "--language", "de"]
+    main([*command, "--threshold", "Joy=0", "--threshold", "1", "--scores"])
+    header, row = csv.reader(io.StringIO(capsys.readouterr().out))
+    assert [name for name, cell in zip(header, row, strict=True) if cell == "1"] == ["joy"]
+    assert (header[-1], row[-1]) == ("assumed_language", "deu")
+    for wrong, message in {"jyo=0.3": "Did you mean joy", "30": "from 0 to 1", "x": "like"}.items():
+        with pytest.raises(SystemExit, match=message):
+            main([*command, "--threshold", wrong])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import pytest
 import xlsxwriter
 from helpers import read_params, read_rows, run, set_params, write_rows
 from python_calamine import CalamineWorkbook
-from workspaces import members_in, repro
+from workspaces import members_in, repro, trim_params
 
 import emovote
 from emovote.cli import main
@@ -53,6 +53,7 @@ def finished(sheet):
     )
     assert "the column 'comment'" in printed
     set_params(sheet.parent / "work", {"run.stackers": ["xgboost"], "export.credit": "Our survey."})
+    trim_params(sheet.parent / "work")
     repro(sheet.parent / "work")
     return sheet.parent / "work"
 
@@ -90,7 +91,7 @@ def test_a_newer_file_reruns_only_what_depends_on_it(workspace, sheet, tmp_path)
 
     table.to_parquet(tmp_path / "newer.parquet")
     run(workspace, "emovote", "update-data", "../newer.parquet")
-    assert repro(workspace) == {"check", "fetch", "split"}
+    assert repro(workspace) == {"check", "fetch", "split", "export", "report"}
     table[20:].to_parquet(tmp_path / "newer.parquet")
     run(workspace, "emovote", "update-data", "../newer.parquet")
     assert members_in(repro(workspace, "train_lexical")) == {"ngrams"}

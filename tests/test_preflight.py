@@ -53,7 +53,7 @@ def check(tmp_path, monkeypatch, tiny_model):
         ({"votes.default.threshold": "tunde"}, "threshold is 'tunde'"),
         ({"votes.default.threshold": 0}, "should be greater than 0"),
         ({"models.lexical.ngrams.alpha": "nan"}, "alpha is 'nan'"),
-        ({"data.languages": ["eng", "ger"]}, "unknown language 'ger'. The data has afr, amh"),
+        ({"data.languages": ["eng", "fra"]}, "unknown language 'fra'. The data has afr, amh"),
         ({"data.languages": "eng"}, r"should be 'all' or a list such as \[eng, deu\]"),
         ({"data.languages": ["hin"]}, "Track B has no data in these languages"),
         ({"data.tracks": ["c"]}, "data.tracks.0 is 'c'"),

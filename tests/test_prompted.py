@@ -16,7 +16,7 @@ import torch
 import yaml
 from chat_server import MODEL_FAULTS, SERVER_FAULTS, ChatServer, completion
 from helpers import ROOT, SAMPLE, fit, make_tiny_model, read_params, run, set_params
-from workspaces import members_in, repro
+from workspaces import members_in, repro, trim_params
 
 import emovote
 from emovote.core.params import Params
@@ -197,6 +197,7 @@ def test_an_api_member_survives_faults_and_a_kill_under_dvc(tmp_path, monkeypatc
                 "limits.own_server": {"concurrency": 8, "backoff": 0.01},
             },
         )
+        trim_params(tmp_path)
         estimated = re.findall(r"(?:search|inference) +(\d+)", run(tmp_path, "emovote", "estimate"))
         assert not server.requests
 

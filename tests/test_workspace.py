@@ -15,6 +15,7 @@ def test_a_workspace_is_committed_and_has_the_chosen_data_and_profile(tmp_path):
         "source": "semeval",
         "languages": ["eng", "deu"],
         "tracks": ["a", "b"],
+        "cross_lingual": False,
     }
     assert params["run"] == params["profiles"]["lexical"]
     text = (tmp_path / "params.yaml").read_text("utf-8")
@@ -75,7 +76,7 @@ def test_a_users_files_are_never_overwritten(tmp_path):
     ("options", "message"),
     [
         (["--profile", "lexcal"], "Did you mean lexical"),
-        (["--languages", "eng,ger"], "unknown language 'ger'"),
+        (["--languages", "eng,fra"], "unknown language 'fra'"),
         (["--languages", "hin", "--tracks", "b"], "have data for a only"),
         (["--languages", ","], "--languages is empty"),
         (["--data", "nowhere"], "no file or folder 'nowhere'"),

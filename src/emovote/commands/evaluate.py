@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
     stated = init.stated_keys(options)
     if options.language_column:
         stated["language"] = options.language_column
-    labels, names = init._listed(options.labels), init._listed(options.names)
+    labels, names = init.listed(options.labels), init.listed(options.names)
     hints = Hints(options.text_column, labels, options.sheet, names, stated)
     with redirect_stdout(sys.stderr):  # what the readers print is no part of the result
         evaluation = evaluate(options, hints)

@@ -19,6 +19,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--data", default="semeval", help=f"semeval (the default), sample, {OWN_DATA}")
     profiles = "cpu (the default), demo, lexical, tour, gpu, paper, bert or bert-tuned"
     add("--profile", default="cpu", help=profiles)
+    start = "an exported model, whose tuned encoders the members start from; for few labels"
+    add("--start-from", metavar="MODEL", type=Path, help=start)
     add("--languages", metavar="eng,deu", default="all", help="codes or names; the default is all")
     tracks = "the default is all there are, but c (cross-lingual) only with all languages"
     add("--tracks", choices=["a", "b", "a,b", "a,c", "a,b,c"], metavar="a,b,c", help=tracks)
@@ -48,7 +50,7 @@ def stated_keys(options: argparse.Namespace) -> dict[str, str]:
     return {key: value for key in TABLE_KEYS if (value := getattr(options, key)) is not None}
 
 
-def _listed(names: str) -> tuple[str, ...]:
+def listed(names: str) -> tuple[str, ...]:
     return tuple(name for name in next(csv.reader([names]), []) if name.strip())
 
 
@@ -70,7 +72,9 @@ def run(options: argparse.Namespace) -> None:
 
     languages = _languages(options.languages)
     tracks = options.tracks.split(",") if options.tracks else None
-    labels, names = _listed(options.labels), _listed(options.names)
+    labels, names = listed(options.labels), listed(options.names)
     hints = Hints(options.text_column, labels, options.sheet, names, stated_keys(options))
-    init_workspace(options.folder, options.profile, languages, tracks, options.data, hints)
+    init_workspace(
+        options.folder, options.profile, languages, tracks, options.data, hints, options.start_from
+    )
     print(f"Made the workspace. Next: cd {shlex.quote(str(options.folder))} && dvc repro")

@@ -39,6 +39,15 @@ def choice_cuts(probabilities: np.ndarray) -> np.ndarray:
     return np.asarray((found / (given + ranked.sum(axis=0))).max(axis=0, initial=0))
 
 
+def expected_best_threshold(
+    scores: np.ndarray, weights: np.ndarray, gold: np.ndarray
+) -> np.ndarray:
+    """One label's score at that probability."""
+    slope, intercept = line = fit_calibration(scores, weights, gold)
+    cut = choice_cuts(to_probabilities(scores, line)[:, None])
+    return np.asarray((np.log(cut / (1 - cut)) - intercept) / slope)
+
+
 def choose_one(scores: np.ndarray, cuts: np.ndarray, positives: np.ndarray) -> np.ndarray:
     """The label that adds most to macro-F1, as 0s and a 1. A rare label's yes counts for more."""
     with np.errstate(invalid="ignore"):

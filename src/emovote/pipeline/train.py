@@ -27,10 +27,11 @@ def main(kind: str, name: str) -> None:
 
     data = pd.util.hash_pandas_object(rows).to_numpy().tobytes()
     choices = repr([kind, seed, member.emotions, member.settings.model_dump()]).encode()
-    with checkpoint_folder(name, [data, choices]) as checkpoints:
+    made = made_with(params, settings)
+    with checkpoint_folder(name, [data, choices, made["files"].encode()]) as checkpoints:
         out_of_fold = member.fit(rows, seed, checkpoints)[: len(train)]
         scores = scores_table(train, out_of_fold, member.emotions)
-        scores.attrs = {"member": name, "made_with": made_with(params, settings)}
+        scores.attrs = {"member": name, "made_with": made}
         with atomic_folder(MODELS / name) as folder:
             member.save(folder)
         tables.write_table(scores, tables.MEMBER_SCORES / name / "train.parquet")

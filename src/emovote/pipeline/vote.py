@@ -53,8 +53,9 @@ def main(track: str) -> None:
     if len(votes) > 1 and np.isfinite(left_out.scores).any():
         votes[ANY_OTHER] = fit_unseen_vote(track, settings, left_out, one_label)
     if track == "a" and (other := _vote_for_others(votes, ballots)):
+        named = every if ANY_OTHER in votes else next(iter(emotions[track].values()))
         for language in emotions[tables.CROSS_LINGUAL]:
-            test = ballots.of("test", tables.CROSS_LINGUAL, language, every)
+            test = ballots.of("test", tables.CROSS_LINGUAL, language, named)
             found = outcome(other, test.evidence.scores, test.wordless)
             for name, table in test.tables("cross_lingual_test", found).items():
                 parts[name].append(table)

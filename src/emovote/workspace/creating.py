@@ -15,15 +15,18 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from emovote.core.languages import NO_LANGUAGE, language_code
 from emovote.core.params import validate
-from emovote.core.tables import CROSS_LINGUAL
+from emovote.core.tables import CROSS_LINGUAL, facts_of
 from emovote.data import source
+from emovote.data.fetch import fetch
 from emovote.data.own.copying import copy_data, in_task_layout
 from emovote.data.own.detecting import table_language
 from emovote.data.own.guess import Hints, guess_table
 from emovote.data.own.layout import TableSettings
 from emovote.data.split import Splits, SplitSettings, make_splits
-from emovote.runtime.errors import EmovoteError
+from emovote.members.contract.stored import START
+from emovote.runtime.errors import EmovoteError, require_for_training
 from emovote.runtime.messages import did_you_mean
+from emovote.workspace import rosters
 from emovote.workspace.own_data import OWN, describe, refuse_table_options
 from emovote.workspace.template import TEMPLATE, copy_template, write_yaml
 from emovote.workspace.tools import dvc, git
@@ -39,7 +42,9 @@ def init_workspace(
     tracks: list[str] | None,
     data: str,
     hints: Hints,
+    start_from: Path | None = None,
 ) -> None:
+    require_for_training("dvc")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EmovoteError(f"{folder} already exists and is not an empty folder. Choose a new one.")
     if not shutil.which("git"):
@@ -56,8 +61,18 @@ def init_workspace(
         if in_task_layout(origin):
             refuse_table_options(hints.stated)
             chosen, present = _choose_task_data(origin, languages, tracks, profile)
+            train = _task_rows(origin, chosen, params) if start_from else None
         else:
-            chosen, present = _choose_table(origin, languages, tracks, hints, params)
+            chosen, train = _choose_table(origin, languages, tracks, hints, params)
+            present = set(train["language"])
+        tracked = {} if bundled else {OWN: origin}
+        if start_from and train is not None:
+            from emovote.workspace.starting import copy_start  # it imports torch
+
+            tracked[START] = Path(scratch, "start")
+            rosters.from_start(params, copy_start(start_from, tracked[START]), train)
+        elif train is not None and profile == "cpu" and facts_of(train).cross_validated:
+            rosters.for_few_rows(params)
         _drop_idle_members(params, present)
         written = chosen.model_dump(exclude_none=True) | {"languages": chosen.languages or "all"}
         params["data"].update(_with_short_lists(written))
@@ -65,7 +80,7 @@ def init_workspace(
         existed = folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            _fill(folder, params, None if bundled else origin)
+            _fill(folder, params, tracked)
         except BaseException:
             # The folder was empty, so all that is in it is ours.
             for path in list(folder.iterdir()) if existed else [folder]:
@@ -97,9 +112,17 @@ def _choose_task_data(
     return data, {file.language for file in source.select_files(data, listing)}
 
 
+def _task_rows(origin: Path, data: source.DataSettings, params: dict) -> pd.DataFrame:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = source.select_files(data, source.list_files(origin))
+        fetch({str(file): where for file, where in files.items()}, Path(scratch, "raw"))
+        return make_splits(Path(scratch, "raw"), SplitSettings(**params["split"]), data).train
+
+
 def _choose_table(
     origin: Path, languages: list[str] | None, tracks: list[str] | None, hints: Hints, params: dict
-) -> tuple[source.DataSettings, set[str]]:
+) -> tuple[source.DataSettings, pd.DataFrame]:
+    """The `data` section, and the training rows."""
     table = guess_table(origin, hints)
     if any(
         params["models"]["bert"][n]["stop_on"] == "dev" for n in params["run"]["members"]["bert"]
@@ -129,7 +152,7 @@ def _choose_table(
         splits = split(table) if table.find_english else renamed
     print(describe(table, splits))
     print("If any of that is wrong, correct data.table in params.yaml.")
-    return validate(chosen | {"table": table}, source.DataSettings), set(splits.train["language"])
+    return validate(chosen | {"table": table}, source.DataSettings), splits.train
 
 
 def _with_detected_language(table: TableSettings, splits: Splits) -> TableSettings:
@@ -162,13 +185,15 @@ def _drop_idle_members(params: dict, languages: set[str]) -> None:
                 print(f"Leaving out the member {name}: it is for {own}.")
 
 
-def _fill(folder: Path, params: dict, own_data: Path | None) -> None:
+def _fill(folder: Path, params: dict, tracked: dict[Path, Path]) -> None:
+    """`tracked` are the folders for DVC to hold, by their place in the workspace."""
     copy_template(folder, submits="table" not in params["data"])
     write_yaml(params, folder / "params.yaml")
     git(folder, "init", "--quiet")
-    if own_data:  # git should not hold data, and temporary runs lack untracked files
-        shutil.move(own_data, folder / OWN)
-        dvc(folder, "add", str(OWN))
+    for place, origin in tracked.items():
+        shutil.move(origin, folder / place)
+    if tracked:  # git should not hold data, and temporary runs lack untracked files
+        dvc(folder, "add", *map(str, tracked))
     _commit(folder)
 
 

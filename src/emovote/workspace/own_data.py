@@ -14,7 +14,7 @@ from emovote.data import source
 from emovote.data.own.copying import copy_data, in_task_layout
 from emovote.data.own.layout import TableSettings
 from emovote.data.split import UNLABELLED, Splits, SplitSettings, make_splits
-from emovote.runtime.errors import EmovoteError
+from emovote.runtime.errors import EmovoteError, require_for_training
 from emovote.workspace.template import write_yaml
 from emovote.workspace.tools import dvc
 
@@ -82,6 +82,7 @@ def update_data(given: str, stated: dict[str, str]) -> None:
 
     The `stated` keys of data.table are saved with it.
     """
+    require_for_training("dvc")
     params = Params()
     data = params.get("data", source.DataSettings)
     if data.source != OWN.name:

@@ -14,6 +14,7 @@ TEMPLATE_FILES = (
     ".gitignore",
     "data/sources/sample",
     "data/sources/semeval",
+    "data/start",
     "dvc.yaml",
     "params.yaml",
     "prompts",

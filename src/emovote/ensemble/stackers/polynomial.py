@@ -14,11 +14,12 @@ class StackerSettings(Settings):
 def fit(
     features: np.ndarray, labels: np.ndarray, track: str, settings: StackerSettings, seed: int
 ) -> Arrays:
-    from sklearn.linear_model import Ridge
-
-    # The SVD solver copes with alpha = 0 when an imputed column repeats another.
-    ridge = Ridge(settings.alpha, solver="svd").fit(_terms(features), labels)
-    return {"weights": ridge.coef_, "bias": np.array([ridge.intercept_])}
+    terms = _terms(features)
+    means, penalty = terms.mean(axis=0), np.sqrt(settings.alpha) * np.eye(terms.shape[1])
+    # Ridge, as least squares. That copes with alpha = 0 when an imputed column repeats another.
+    targets = np.concatenate([labels - labels.mean(), np.zeros(len(penalty))])
+    weights = np.linalg.lstsq(np.vstack([terms - means, penalty]), targets)[0]
+    return {"weights": weights, "bias": np.array([labels.mean() - means @ weights])}
 
 
 def predict(model: Arrays, features: np.ndarray) -> np.ndarray:

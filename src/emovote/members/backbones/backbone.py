@@ -36,8 +36,13 @@ def check_backbone(settings: PretrainedSettings, layers_needed: int) -> None:
 
 class Backbone:
     def __init__(
-        self, settings: BackboneSettings, frozen_layers: int, dropped_layers: int = 0
+        self,
+        settings: BackboneSettings,
+        frozen_layers: int,
+        dropped_layers: int = 0,
+        tuned: dict[str, np.ndarray] | None = None,
     ) -> None:
+        """`tuned` are weights that replace those of its layers."""
         self.tokenizer = load_tokenizer(settings.model)
         model = load_model(
             transformers.AutoModel,
@@ -51,6 +56,7 @@ class Backbone:
         self.int8 = settings.int8 and int8.is_quick_on(self.device, self.dtype)
         self.width: int = model.config.hidden_size
         model.eval().requires_grad_(False)
+        _replace(model.encoder.layer, tuned or {}, settings.model)
         self.embeddings = model.embeddings.to(self.device)
         self.frozen = self.freeze(model.encoder.layer[:frozen_layers])
         self.upper = model.encoder.layer[
@@ -77,6 +83,14 @@ class Backbone:
         blocks = batch.split(tokens(batch))
         hidden = torch.cat([self.embeddings(block).flatten(0, 1) for block in blocks])
         return run_layers(self.frozen, hidden.to(self.dtype), batch)
+
+
+def _replace(layers: torch.nn.Module, tuned: dict[str, np.ndarray], model: str) -> None:
+    own = layers.state_dict()
+    if any(name not in own or own[name].shape != weight.shape for name, weight in tuned.items()):
+        raise EmovoteError(f"this member's start was not tuned from {model}.")
+    weights = {name: torch.from_numpy(weight).float() for name, weight in tuned.items()}
+    layers.load_state_dict(weights, strict=False, assign=True)
 
 
 def run_layers(

@@ -17,6 +17,7 @@ from pydantic import PositiveInt
 from safetensors.numpy import load_file
 
 from emovote.core import tables
+from emovote.core.languages import language_code
 from emovote.core.params import Languages, Params, Settings
 from emovote.core.tensors import write_tensors
 from emovote.members.contract.examples import Examples, to_levels
@@ -42,6 +43,11 @@ class StoredSettings(Settings):
 
     languages: Languages = None
     long_texts: Literal["whole", "start"] = "whole"
+
+    def served(self, known: Iterable[str]) -> list[str]:
+        """Those of the `known` languages that are among its own, by whatever name."""
+        own = {language_code(name) or name for name in self.languages or []}
+        return [name for name in known if not own or (language_code(name) or name) in own]
 
     def pinned(self) -> Self:
         """These settings, with whatever they name outside the workspace fixed to one version."""
@@ -85,7 +91,6 @@ class Member(ABC, Generic[S]):
 
     settings_type: ClassVar[type[MemberSettings]]
     stored_type: ClassVar[type[StoredSettings] | None] = None  # its base that scoring needs, or all
-    fits_each_language: ClassVar[bool] = False  # and so can leave one out, see LEFT_OUT
     can_be_shared: ClassVar[bool] = True  # whether other processes may score a part of the texts
 
     def __init__(self, settings: S, emotions: list[str]) -> None:
@@ -193,7 +198,12 @@ class Member(ABC, Generic[S]):
 
     def probe_languages(self, known: Iterable[str]) -> list[str]:
         """Those in which it may score the same text differently."""
-        return sorted(name for name in known if name in (self.settings.languages or [name]))
+        return sorted(self.settings.served(known))
+
+    @property
+    def fits_each_language(self) -> bool:
+        """And so can leave one out: see LEFT_OUT."""
+        return False
 
     @property
     def reads_unseen_languages(self) -> bool:
@@ -233,7 +243,7 @@ class Member(ABC, Generic[S]):
         return member
 
     def serves(self, languages: pd.Series) -> np.ndarray:
-        return languages.isin(self.settings.languages or languages.unique()).to_numpy()
+        return languages.isin(self.settings.served(languages.unique())).to_numpy()
 
 
 def member_type(kind: str) -> type[Member[Any]]:

@@ -10,6 +10,8 @@ from emovote.runtime.files import write_json
 
 FORMAT = 2
 MODELS = Path("models")
+START = Path("data/start/model")  # the tuned encoders that members may start from
+START_TERMS = START / "TERMS.md"
 DESCRIPTION = "member.json"
 WEIGHTS = "weights.safetensors"
 

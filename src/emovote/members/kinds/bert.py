@@ -12,6 +12,7 @@ from emovote.core import tables
 from emovote.members.backbones.backbone import Backbone, run_layers
 from emovote.members.backbones.batches import Batch
 from emovote.members.kinds.encoder import Encoder, EncoderSettings, StoredEncoder
+from emovote.runtime.errors import EmovoteError
 
 GRU_WIDTH = 128  # each way; the paper gives none
 
@@ -81,6 +82,11 @@ class Bert(Encoder[BertSettings]):
         rows = super().training_rows(train)
         if self.settings.stop_on == "fold":
             return rows
+        if tables.facts_of(train).cross_validated:
+            raise EmovoteError(
+                "this member stops on dev, and a cross-validated table has none of its own. "
+                "Set its stop_on to fold, or split.cross_validate_below to 0."
+            )
         dev = tables.read_split("dev").query("fold >= 0")
         rows = pd.concat([rows.assign(fold=1), dev.assign(fold=0)], ignore_index=True)
         rows.attrs = train.attrs

@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from emovote.core.devices import mixed_precision
+from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import (
     Backbone,
     BackboneSettings,
@@ -17,6 +19,8 @@ from emovote.members.backbones.backbone import (
 )
 from emovote.members.backbones.batches import Batch
 from emovote.members.backbones.frozen_cache import FrozenCache
+from emovote.members.backbones.start import StartSettings, Tensors, below, copy_known, read_start
+from emovote.members.contract.examples import Examples
 from emovote.members.training.network import MeanHead, Network
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
@@ -28,28 +32,18 @@ class StoredEncoder(StoredNetworks, BackboneSettings):
     head: Literal["attention", "mean"] = "mean"
 
 
-class EncoderSettings(StoredEncoder, TrainingSettings):
+class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
     dropout: float = Field(ge=0, lt=1)
     cache_gb: NonNegativeFloat
 
+    def other_inputs(self) -> str:
+        return self.start_hash()
+
     def check_resources(self) -> None:
         super().check_resources()
+        if self.start:
+            self.start_file()
         check_backbone(self, self.frozen_layers + self.dropped_layers)
-
-
-class AttentionHead(torch.nn.Module):
-    """Each output weighs the tokens in its own way, so one telling word is not averaged away."""
-
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__()
-        self.queries = torch.nn.Parameter(torch.zeros(width, outputs))  # at first, the plain mean
-        self.logits = torch.nn.Linear(width, outputs)
-
-    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        blocks = zip(
-            batch.split(hidden @ self.queries), batch.split(self.logits(hidden)), strict=True
-        )
-        return torch.cat([(match.softmax(dim=1) * logits).sum(dim=1) for match, logits in blocks])
 
 
 class TunedLayers(Network):
@@ -79,8 +73,24 @@ class Encoder(Neural[S, Backbone], Generic[S]):
     settings_type: ClassVar[type[EncoderSettings]] = EncoderSettings
     stored_type: ClassVar[type[StoredEncoder]] = StoredEncoder
 
+    _start: tuple[Tensors, Tensors] = ({}, {})  # its layers and head, while training
+
+    def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
+        if self.settings.start:
+            path, levels = self.settings.start_file(), examples.levels.shape[2]
+            self._start = read_start(path, self.emotions, levels)
+            frozen = below(self._start[0], self.settings.frozen_layers)
+            self.tensors |= {f"start layers/{name}": own for name, own in frozen.items()}
+        return super()._fit(examples, seed, checkpoints)
+
     def _load_base(self) -> Backbone:
-        return Backbone(self.settings, self.settings.frozen_layers, self.settings.dropped_layers)
+        settings, tuned = self.settings, self._start[0] or self.tensors_under("start layers")
+        return Backbone(settings, settings.frozen_layers, settings.dropped_layers, tuned)
+
+    def _initialise(self, head: torch.nn.Module, levels: np.ndarray) -> None:
+        super()._initialise(head, levels)
+        if self._start[1] and isinstance(head, AttentionHead):
+            copy_known(self._start[1], head)
 
     def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
         cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)

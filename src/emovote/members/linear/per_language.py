@@ -1,6 +1,7 @@
 """Members that fit one ridge regression per language, each on features of its own."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -14,18 +15,25 @@ from emovote.runtime.progress import progress
 
 Tensors = dict[str, np.ndarray]
 
+POOLED = "*"  # in the place of a language: one model for them all
 SCORING_ROWS = 4096  # at a time, which bounds the memory of the features
 
 
 class RidgeSettings(MemberSettings):
     alpha: PositiveFloat
+    pool_languages: bool = False
 
 
 S = TypeVar("S", bound=RidgeSettings)
 
 
 class PerLanguageRidge(Member[S], Generic[S]):
-    fits_each_language = True
+    @property
+    def fits_each_language(self) -> bool:
+        return f"{POOLED}/bias" not in self.tensors
+
+    def probe_languages(self, known: Iterable[str]) -> list[str]:
+        return super().probe_languages(known)[: None if self.fits_each_language else 1]
 
     def _prepare(self, texts: np.ndarray) -> np.ndarray:
         """Work that is best done for all languages at once. Returns one input per text."""
@@ -42,6 +50,10 @@ class PerLanguageRidge(Member[S], Generic[S]):
         """How lightly each weight is penalised: see `ridge.Freedom`."""
         return equal_freedom(features, labels, used)
 
+    def _prior(self, inputs: np.ndarray) -> np.ndarray:
+        """What is known of the levels beforehand. The regression learns the rest."""
+        return np.zeros((len(inputs), 1, 1), dtype=np.float32)
+
     def _stored_weights(self, weights: np.ndarray, learnt: Tensors) -> np.ndarray:
         """The weights that go with `_features`, where those differ from the training features."""
         return weights
@@ -49,12 +61,14 @@ class PerLanguageRidge(Member[S], Generic[S]):
     def _fit(self, examples: Examples, seed: int, checkpoints: Path) -> np.ndarray:
         inputs = self._prepare(examples.texts)
         scores = self.no_scores(len(inputs))
+        prior = np.broadcast_to(self._prior(inputs), examples.levels.shape)
+        pools = np.full(len(inputs), POOLED) if self.settings.pool_languages else examples.languages
         shape = (-1, *examples.levels.shape[1:])
         with progress("Fitting each language", len(inputs), "texts") as bar:
-            for language in np.unique(examples.languages):
-                rows = np.flatnonzero(examples.languages == language)
+            for language in np.unique(pools):
+                rows = np.flatnonzero(pools == language)
                 features, learnt = self._learn_features(inputs[rows], seed)
-                targets = examples.levels[rows].reshape(len(rows), -1)
+                targets = (examples.levels[rows] - prior[rows]).reshape(len(rows), -1)
                 fit = fit_ridge(
                     features,
                     targets,
@@ -63,7 +77,7 @@ class PerLanguageRidge(Member[S], Generic[S]):
                     self.settings.alpha,
                     self._freedom,
                 )
-                scores[rows] = from_levels(fit.out_of_fold.reshape(shape))
+                scores[rows] = from_levels(fit.out_of_fold.reshape(shape) + prior[rows])
                 weights = self._stored_weights(fit.weights, learnt)
                 learnt["weights"] = from_levels(weights.reshape(shape))
                 learnt["bias"] = from_levels(fit.bias.reshape(shape))
@@ -75,7 +89,9 @@ class PerLanguageRidge(Member[S], Generic[S]):
         """A language that it never saw gets the mean of all the languages' models, or nothing."""
         inputs = self._prepare(texts)
         total, models = np.zeros((2, *self.no_scores(len(texts)).shape), dtype=np.float32)
-        known = sorted(key.removesuffix("/bias") for key in self.tensors if key.endswith("/bias"))
+        known = sorted(key.partition("/")[0] for key in self.tensors if key.endswith("/weights"))
+        if not self.fits_each_language:
+            languages = np.full(len(texts), POOLED)
         unseen = ~np.isin(languages, known) & self.reads_unseen_languages
         with progress("Scoring each language", len(known), "languages") as bar:
             for language in known:
@@ -91,4 +107,7 @@ class PerLanguageRidge(Member[S], Generic[S]):
                     total[rows] += np.nan_to_num(scores)
                     models[rows] += ~np.isnan(scores)
                 bar.update()
-        return np.asarray(total / np.where(models, models, np.nan), dtype=np.float32)
+        return np.asarray(
+            total / np.where(models, models, np.nan) + from_levels(self._prior(inputs)),
+            dtype=np.float32,
+        )

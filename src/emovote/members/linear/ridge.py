@@ -15,6 +15,8 @@ Freedom: TypeAlias = Callable[[Features, np.ndarray, np.ndarray], np.ndarray]
 TOLERANCE = 3e-3  # of the residual, relative to the targets; finer changes no score that we report
 MAX_STEPS = 300
 MANY_ROWS = 16_384
+# Sparse features on ever more rows take ever more steps, and the late ones only fit rare n-grams.
+STEPS_ON_MANY_ROWS = 25
 COLUMNS_AT_ONCE = 64  # folds times targets, which bounds the memory however many labels there are
 
 
@@ -123,7 +125,10 @@ def _solve_for_weights(
         return _conjugate_gradients(apply, features.T @ targets, lambda left, _: inverse @ left)
     diagonal = np.asarray(features.power(2).sum(axis=0)).T + penalty
     return _conjugate_gradients(
-        apply, features.T @ targets, lambda left, active: left / diagonal.take(active, axis=1)
+        apply,
+        features.T @ targets,
+        lambda left, active: left / diagonal.take(active, axis=1),
+        STEPS_ON_MANY_ROWS,
     )
 
 
@@ -138,13 +143,14 @@ def _conjugate_gradients(
     apply: Callable[[np.ndarray, np.ndarray], np.ndarray],
     targets: np.ndarray,
     precondition: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    steps: int = MAX_STEPS,
 ) -> np.ndarray:
     """For all columns together, so that one pass over the features serves them all."""
     solution, residual = np.zeros_like(targets), targets.copy()
     direction = precondition(residual, np.arange(targets.shape[1])).copy()
     norm = (residual * direction).sum(axis=0)
     goal = norm * TOLERANCE**2
-    for _ in range(MAX_STEPS):
+    for _ in range(steps):
         active = np.flatnonzero(norm > goal)
         if not len(active):
             break

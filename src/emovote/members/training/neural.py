@@ -88,8 +88,19 @@ class Neural(Member[S], Generic[S, Base]):
             torch.manual_seed(rng.integers(2**31))
             held_out = examples.fold == fold
             network = self._network(base, examples.levels[0].size)
-            _initialise(network.head, self.settings, examples.levels[~held_out])
+            self._initialise(network.head, examples.levels[~held_out])
             train_fold(job, network, held_out, rng, path)
+
+    @torch.no_grad()
+    def _initialise(self, head: torch.nn.Module, levels: np.ndarray) -> None:
+        layers = [module for module in head.modules() if isinstance(module, torch.nn.Linear)]
+        if self.settings.head_init == "xavier":
+            for layer in layers:
+                torch.nn.init.xavier_normal_(layer.weight)
+                layer.bias.zero_()
+        else:  # or the first steps go on learning that most emotions are absent
+            rate = (np.nansum(levels, axis=0) + 1) / ((~np.isnan(levels)).sum(axis=0) + 2)
+            layers[-1].bias.copy_(torch.from_numpy(rate).logit().flatten())
 
     @cached_property
     def _base(self) -> Base:
@@ -127,15 +138,3 @@ class Neural(Member[S], Generic[S, Base]):
         """An output that no row taught is noise, so it becomes missing."""
         taught = self.tensors["taught"]
         return from_levels(np.where(taught, probabilities.reshape(-1, *taught.shape), np.nan))
-
-
-@torch.no_grad()
-def _initialise(head: torch.nn.Module, settings: TrainingSettings, levels: np.ndarray) -> None:
-    layers = [module for module in head.modules() if isinstance(module, torch.nn.Linear)]
-    if settings.head_init == "xavier":
-        for layer in layers:
-            torch.nn.init.xavier_normal_(layer.weight)
-            layer.bias.zero_()
-    else:  # or the first steps go on learning that most emotions are absent
-        rate = (np.nansum(levels, axis=0) + 1) / ((~np.isnan(levels)).sum(axis=0) + 2)
-        layers[-1].bias.copy_(torch.from_numpy(rate).logit().flatten())

@@ -70,7 +70,7 @@ def check_params(params: Params) -> Sections:
     unserved = set(languages)
     for name, settings in members.items():
         source.require_languages(settings.languages, present, f"the member {name}")
-        served = languages.intersection(settings.languages or languages)
+        served = set(settings.served(languages))
         unserved -= served
         if not served:
             raise EmovoteError(
@@ -109,9 +109,9 @@ def _languages(data: source.DataSettings, needed: bool) -> tuple[set[str], set[s
         chosen = source.select_files(data, listing)
         return {file.language for file in listing}, {file.language for file in chosen}
     present = {data.table.default_language, *(data.languages or [])}
-    if needed and data.table.language:
+    if needed and (data.table.language or data.table.find_english):
         present = set(read_table(folder, data.table)[0]["language"])
-    return present, set(data.languages or present)
+    return present, set(source.require_languages(data.languages, present, "data.languages"))
 
 
 def _check_all(checks: Iterable[Callable[[], None]]) -> None:
