@@ -146,6 +146,17 @@ models:
       folds: 5
       languages: all
       transfer: true
+    roberta_english_frozen:
+      model: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
+      max_tokens: 128
+      precision: auto
+      layer: 10
+      gamma: 0.5
+      landmarks: 4096
+      alpha: 0.6
+      folds: 5
+      languages: [eng]
+      transfer: true
     minilm_frozen:
       model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
       max_tokens: 128

@@ -31,6 +31,7 @@ from emovote.runtime.progress import quiet
 
 NAME = "labse_tuned"
 member = Encoder.load(MODELS / NAME)
+member.settings = member.settings.model_copy(update={"long_texts": "start"})  # as its peers read
 settings, base, tuned = member.settings, member._base, member._fold_weights(0)
 depth = settings.frozen_layers + len(base.upper)
 

@@ -26,7 +26,7 @@ def on_the_cpu(monkeypatch):
 
 
 def load(model, frozen_layers):
-    return Backbone(BackboneSettings(model=str(model), folds=1, precision="float32"), frozen_layers)
+    return Backbone(BackboneSettings(model=str(model), precision="float32"), frozen_layers)
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=80), st.integers(1, 400), st.booleans())
@@ -72,7 +72,7 @@ def test_a_device_that_is_not_there_is_named(monkeypatch):
 
 
 def test_a_base_folder_that_changed_after_training_is_refused(tmp_path):
-    pinned = PretrainedSettings(model=str(make_tiny_model(tmp_path, "bert")), folds=1).pinned()
+    pinned = PretrainedSettings(model=str(make_tiny_model(tmp_path, "bert"))).pinned()
     assert pinned.pinned() == pinned
     make_tiny_model(tmp_path, "roberta")
     with pytest.raises(EmovoteError, match="has changed since the member was trained"):

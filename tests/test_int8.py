@@ -39,7 +39,7 @@ def test_each_token_is_near_the_exact_product_whatever_else_is_in_its_batch(seed
 def test_the_largest_products_do_not_overflow_without_vnni(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
     script = (
-        "import torch; from emovote.members.int8 import Int8Linear;"
+        "import torch; from emovote.members.backbones.int8 import Int8Linear;"
         "layer = torch.nn.Linear(64, 64).requires_grad_(False);"
         "layer.weight.fill_(1); layer.bias.fill_(3);"
         "print(Int8Linear(layer)(torch.ones(64, 64)).mean().item())"

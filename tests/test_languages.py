@@ -18,7 +18,10 @@ from emovote.model.routing import route
         "deu": ["de", "ger", "deu", "German", "Deutsch", "de-AT"],
         "chn": ["zh", "chn", "zho", "cmn", "zh-Hans", "Chinese", "Mandarin", "中文"],
         "esp": ["es", "spa", "esp", "es-419", "Español"],
-        "ptbr": ["pt-BR", "pt_br", "ptbr", "Brazilian Portuguese"],
+        "ptbr": ["pt-BR", "pt_br", "ptbr", "Brazilian Portuguese", "Portuguese (Brazil)"],
+        "ary": ["ar-MA", "Moroccan Arabic"],
+        "email-1": ["email-1"],
+        "x-foo": ["x-foo"],
         "ibo": ["ig", "Igbo"],
         "swa": ["sw", "swh", "Swahili"],
         "": ["", "und", "NA", "n/a", "none"],
@@ -71,6 +74,11 @@ def test_an_unseen_language_is_noticed_with_or_without_its_name(identifier):
 def test_with_no_vote_for_unseen_languages_one_with_every_label_stands_in(identifier):
     assert routed(identifier, LABELS, (ENGLISH, "nl"))[0] in ("deu", "esp")
     assert routed(identifier, {"eng": ["joy"]}, (RUSSIAN, "ru"), (RUSSIAN, "")) == ["eng", "eng"]
+
+
+def test_a_model_of_one_language_notices_another_if_a_member_can_read_it(identifier):
+    found = routed(identifier, {"eng": ["joy"], "*": ["joy"]}, (RUSSIAN, ""), (ENGLISH, ""))
+    assert found == ["*", "eng"]
 
 
 def test_known_languages_are_seldom_called_unseen(identifier, sample_splits):

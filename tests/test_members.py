@@ -187,6 +187,14 @@ def test_early_stopping_keeps_the_best_epoch(make, train, monkeypatch, kind):
     np.testing.assert_allclose(member.score(train)[::3, 0, 0], by_epoch[1], atol=2e-3)
 
 
+def test_cross_validation_runs_every_fold_and_chooses_no_epoch(make, train, monkeypatch):
+    monkeypatch.setattr(objectives, "average_precision", lambda *_: 0.5)
+    member = make("encoder", folds=1, epochs=3, patience=1)
+    member.settings = member.settings.cross_validating(3)
+    assert np.isfinite(fit(member, train)[..., 0]).all()
+    assert len(member.curve) == 9
+
+
 def test_divergence_is_an_error_and_not_a_model(make, train):
     with pytest.raises(EmovoteError, match="diverged"):
         fit(make("encoder", learning_rate=1e30), train)

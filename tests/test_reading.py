@@ -56,6 +56,7 @@ def test_sentences_end_where_a_reader_would_end_them(parts):
             "2024-01-02T10:33:00Z",
             "ann@example.org",
             "@<username> ##URL##",
+            "RT @ann: t.co/abc [image]",
             "Lorem ipsum dolor sit",
         ),
     ],
@@ -68,7 +69,15 @@ def test_junk_says_nothing(text):
     "text",
     [
         *(":)", ":'(", "<3", "</3", "^_^", "T_T", "1 😡", "no", "#angry", "happy2024", "[怒]"),
-        *("<b>hate</b>", "<so angry>", "https://example.org :(", "我等了30分钟气死了", "h8 u"),
+        *(
+            "<b>hate</b>",
+            "<so angry>",
+            "https://example.org :(",
+            "我等了30分钟气死了",
+            "h8 u",
+            "我太生气了@john",
+            "furious...@united",
+        ),
     ],
 )
 def test_a_word_an_emoji_or_an_emoticon_says_something(text):
@@ -160,3 +169,15 @@ def test_only_the_tasks_emotions_get_neutral_rows_and_those_are_never_held_out(m
     assert (added["fold"] == -1).all()
     assert (added["presence_joy"] == 0).all()
     assert added["intensity_joy"].isna().tolist() == (added["language"] == "deu").tolist()
+
+
+@pytest.mark.parametrize("kind", ["lexical", "embedding"])
+def test_held_out_passages_shape_no_feature_and_are_scored_as_new_ones(make, documents, kind):
+    documents.attrs = {"facts": {"perceived": True}}
+    rows, member = documents[:60], make(kind, folds=1)
+    out_of_fold = fit(member, rows)
+    np.testing.assert_allclose(out_of_fold[::3], member.score(rows)[::3], atol=5e-3)
+    if kind == "lexical":
+        plain = make(kind, folds=1, long_texts="start")
+        fit(plain, rows)
+        np.testing.assert_array_equal(member.tensors["x/weights"], plain.tensors["x/weights"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fit, read_params, run
+from helpers import fit, read_params, run, set_params
 from safetensors.numpy import load_file, save_file
 from workspaces import repro, summary, trim_params
 
@@ -17,7 +17,7 @@ from emovote.cli import main
 from emovote.members.contract.member import member_type
 from emovote.runtime.errors import EmovoteError
 from emovote.workspace import rosters
-from emovote.workspace.starting import copy_start
+from emovote.workspace.starting import Start, copy_start
 
 STORED = Path(__file__).with_name("stored")
 
@@ -61,7 +61,7 @@ def init(*options):
 
 
 def test_eight_rows_a_label_end_in_a_model_that_outlives_its_start(start, table, capsys):
-    init("--start-from", start)
+    init("--start-from", start, "--profile", "lexical")
     assert "Starting from minilm_tuned: frozen, under a linear model. It knows happy." in (
         capsys.readouterr().out
     )
@@ -69,6 +69,7 @@ def test_eight_rows_a_label_end_in_a_model_that_outlives_its_start(start, table,
     workspace = Path("new").resolve()
     assert "data/start/model.dvc" in run(workspace, "git", "ls-files")
     assert "safetensors" not in run(workspace, "git", "ls-files")
+    set_params(workspace, {"run.stackers": ["polynomial"], "votes.default.margin": 1})
     trim_params(workspace)
     repro(workspace)
     assert summary(workspace)["a"]["dev"] > 0.4
@@ -77,13 +78,16 @@ def test_eight_rows_a_label_end_in_a_model_that_outlives_its_start(start, table,
 
     folder = workspace / "scores/members/minilm_tuned_as_is"
     on_train, on_dev = (pd.read_parquet(folder / f"{s}.parquet") for s in ("train", "dev"))
-    pd.testing.assert_frame_equal(on_dev.set_index("id"), on_train.set_index("id"), check_like=True)
+    on_dev = on_dev[on_train.columns].set_index("id")
+    pd.testing.assert_frame_equal(on_dev, on_train.set_index("id"), check_like=True)
 
     model = shutil.move(workspace / "model", "moved")
     shutil.rmtree(workspace)
     found = emovote.load(model).predict(table["text"])
     assert (found[["dull", "happy", "wet"]].sum(axis=1) == 1).all()
     assert (found["predicted"] == table["label"]).mean() > 0.8
+    abroad = emovote.load(model).predict(["sun sun"], "fr", scores=True)
+    assert (abroad["assumed_language"][0], abroad["predicted"].notna()[0]) == ("unseen", True)
     card = Path(model, "README.md").read_text("utf-8")
     assert "that model's credit and terms apply too" in card
     assert "model-labelled" in card
@@ -107,6 +111,7 @@ def test_a_start_that_will_not_do_is_refused_before_anything_is_made(with_api, s
 def started(start, train):
     """Members as `init` writes them for many rows; and the start's own scores."""
     params = read_params()
+    params["run"] = params["profiles"]["lexical"]
     old = emovote.load(start)._members["minilm_tuned"]
     old.settings = old.settings.model_copy(update={"folds": 1})
     many = train.sample(rosters.TUNE_FROM, replace=True, random_state=0)
@@ -141,6 +146,7 @@ def test_before_it_learns_a_frozen_member_follows_its_start_for_shared_labels_on
     wet, joy = member.score(rows.assign(language="x"))[..., 0].T
     assert np.corrcoef(joy, expected[:, 1, 0])[0, 1] > 0.99
     assert wet.std() < 1e-3 < joy.std()
+    assert (member._prepare(rows["text"].to_numpy())[:, -6:-3] == 0.5).all()
 
 
 def test_a_missing_start_is_named(started):
@@ -149,13 +155,34 @@ def test_a_missing_start_is_named(started):
         started[0]("embedding").settings.check_resources()
 
 
-def test_a_start_that_shares_no_label_keeps_the_usual_frozen_member_beside_it(start, train):
-    params, rows = (
-        read_params(),
-        train.rename(columns=lambda name: f"{name}s" if "_" in name else name),
-    )
-    rosters.from_start(params, copy_start(start, Path("copy")), rows)
-    assert params["run"]["members"]["embedding"] == ["labse_frozen", "minilm_tuned_as_is"]
+@pytest.mark.parametrize(
+    ("base", "languages", "labels", "embedding", "encoder"),
+    [
+        ("LaBSE", "all", ["joy"], ["old_as_is"], ["roberta_english"]),
+        (
+            "LaBSE",
+            "all",
+            ["sport"],
+            ["labse_frozen", "old_as_is"],
+            ["roberta_english", "old_further"],
+        ),
+        (
+            "other",
+            "all",
+            ["joy"],
+            ["labse_frozen", "old_as_is"],
+            ["labse_tuned", "roberta_english"],
+        ),
+        ("LaBSE", ["deu"], ["joy"], ["labse_frozen"], ["labse_tuned", "roberta_english"]),
+    ],
+)
+def test_a_start_replaces_only_the_members_that_it_improves_on(
+    train, base, languages, labels, embedding, encoder
+):
+    params, own = read_params(), {"model": f"sentence-transformers/{base}", "languages": languages}
+    rosters.from_start(params, Start(labels, {"old": own}), train.assign(language="eng"))
+    members = params["run"]["members"]
+    assert (members["embedding"], members["encoder"]) == (embedding, encoder)
 
 
 def test_few_rows_without_a_start_tune_no_encoder(table, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from emovote.core.scoring import f1, pearson
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
 from emovote.ensemble.election import cross_fitted, outcome
-from emovote.ensemble.probabilities import fit_calibration, to_probabilities
+from emovote.ensemble.probabilities import choose_one, fit_calibration, to_probabilities
 from emovote.ensemble.vote_fitting import Evidence, VoteSettings, fit_unseen_vote, fit_vote
 
 seeds = st.integers(0, 2**32 - 1)
@@ -277,6 +277,11 @@ def test_one_label_is_chosen_so_that_rare_classes_count():
     _, eager = vote.decide(test.scores, np.zeros(3000, bool), np.array([nan, nan, 0.05]))
     assert (eager.sum(axis=1) == 1).all()
     assert eager[:, 2].sum() > found.labels[-1][:, 2].sum()
+
+
+def test_mixed_feelings_do_not_become_a_common_label_that_is_unlikely():
+    chosen = choose_one(np.array([[0.34, 0.33, 0.33, 0]]), np.full(4, 0.5), np.array([9, 9, 9, 99]))
+    assert chosen.tolist() == [[1, 0, 0, 0]]
 
 
 @pytest.mark.parametrize("name", ["default", "paper"])

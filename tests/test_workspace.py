@@ -45,8 +45,9 @@ def test_a_track_that_the_languages_lack_is_left_out(tmp_path):
 def test_a_member_for_other_languages_is_left_out(tmp_path, options, encoders):
     init(tmp_path, *options)
     params = read_params(tmp_path)
-    assert params["run"] == params["profiles"]["cpu"]
-    assert params["run"]["members"]["encoder"] == encoders
+    assert params["profiles"]["cpu"]["members"]["encoder"] == encoders
+    running = [name for kind in ("embedding", "encoder") for name in params["run"]["members"][kind]]
+    assert any("english" in name for name in running) == ("roberta_english" in encoders)
     assert params["profiles"]["bert"]["members"]["bert"] == ["bert_paper"]
 
 

@@ -10,6 +10,7 @@ import langcodes
 NO_LANGUAGE = "und"  # ISO 639's code for undetermined
 # Where the task departs from ISO 639-3, in which `chn` is Chinook jargon.
 TASK_CODES = {"zho": "chn", "spa": "esp", "por-BR": "ptbr", "por-MZ": "ptmz"}
+TASK_CODES |= {"ara-DZ": "arq", "ara-MA": "ary"}
 # A wider name serves for any of its varieties.
 VARIETY_OF = {"ptbr": "por", "ptmz": "por", "arq": "ara", "ary": "ara"}
 MISSING = ("", "na", "nan", "n-a", "nil", "null", "none", "mul", "mis", "zxx", NO_LANGUAGE)
@@ -25,10 +26,12 @@ def standard_code(name: str) -> str:
     plain = plain_name(name)
     if plain in TASK_CODES.values():
         return plain
-    if plain in MISSING or not (language := _look_up(name, plain)):
-        return ""
-    code = language.prefer_macrolanguage().to_alpha3()
-    return TASK_CODES.get(f"{code}-{language.territory}") or TASK_CODES.get(code, code)
+    with suppress(LookupError):
+        if plain not in MISSING:
+            language = _by_code(name) or _by_name(name)
+            code = language.prefer_macrolanguage().to_alpha3()
+            return TASK_CODES.get(f"{code}-{language.territory}") or TASK_CODES.get(code, code)
+    return ""
 
 
 def language_code(name: str) -> str:
@@ -49,12 +52,30 @@ def matching(name: str, known: Iterable[str]) -> list[str]:
     )
 
 
-def _look_up(name: str, plain: str) -> langcodes.Language | None:
-    """As a code, such as `en_US.UTF-8` or `pt-BR`, or else as a name in any language."""
+def _by_code(name: str) -> langcodes.Language | None:
+    """Such as `pt-BR` or `en_US.UTF-8`."""
     with suppress(ValueError):
         language = langcodes.Language.get(plain_name(name.partition(".")[0]))
         if language.language and language.is_valid():
             return language
-    with suppress(LookupError):
-        return langcodes.find(name) if len(plain) > 3 or not plain.isascii() else None
     return None
+
+
+def _by_name(name: str) -> langcodes.Language:
+    """Such as `Deutsch` or `Portuguese (Brazil)`, or else a LookupError."""
+    from language_data import names, util
+
+    base, _, region = (part.strip(" )") for part in name.partition("("))
+    # `find` alone would take Darija for Dari, by its first letters.
+    every = names.load_trie(util.data_filename("trie/und/name_to_language.marisa"))
+    if names.normalize_name(base) not in every or (len(base) <= 3 and base.isascii()):
+        raise LookupError(name)
+    language = langcodes.find(base)
+    with suppress(LookupError):
+        code = (
+            region.upper()
+            if len(region) == 2
+            else langcodes.find_name("territory", region).territory
+        )
+        return language.update_dict({"territory": code})
+    return language

@@ -10,7 +10,10 @@ _BLANKS = regex.compile(r"\s|\p{Variation_Selector}")
 # Each alternative is anchored and bounded, so that the time stays linear.
 _NOT_WRITING = regex.compile(
     r"""(?:https?://|ftp://|www\.)[!-~]++                            # a link
-    | (?<![\w.+-])[\w.+-]{0,64}+@<?[a-z0-9_.-]++>?                  # an address, or a mention
+    | (?<![a-z0-9./])[a-z0-9-]{1,63}+\.[a-z]{2,3}/[!-~]++           # one without its scheme
+    | (?<![a-z0-9_.+-])[a-z0-9_.+-]{1,64}+@[a-z0-9-]++(?:\.[a-z0-9-]++)++   # an address
+    | (?:\brt\s)?@<?[a-z0-9_]++>?                                    # a mention
+    | [\[(<](?:url|link|image|photo|video|user|blank|empty|deleted|removed)[\])>]
     | <(style|script)\b.{0,5000}?</\1> | <!--.{0,500}?--> | &\#?\w{2,8};   # markup
     | <[/!?]?[a-z][\w:-]*+(?:\s[^<>]{0,500}?=[^<>]{0,2000}+|\shtml|\s*+/?)>
     | \{\{[^{}]{0,80}+\}\} | \$?\{\w*+\} | \#\#\w++\#\#               # a template's slot

@@ -22,11 +22,13 @@ class Selection:
     track: str
     labels: list[str]
     voters: list[str]
+    skipped: np.ndarray  # rows that choose nothing, and are not reported
 
     def tables(self, name: str, found: Outcome) -> dict[str, pd.DataFrame]:
         """Each system's labels, and the vote's scores, by the names of their files."""
 
         def table(system: str, values: np.ndarray) -> pd.DataFrame:
+            values = np.where(self.skipped[:, None], np.nan, values)
             cells = tables.values_table(self.rows["id"], {self.track: values}, self.labels)
             return cells.assign(system=system, language=self.rows["language"].to_numpy())
 
@@ -59,10 +61,15 @@ class Ballots:
         evidence = Evidence(
             self.scores[split][:, chosen][..., columns], tables.values(rows, track, labels)
         )
-        wordless = np.zeros(len(rows), dtype=bool)
+        wordless, skipped = np.zeros((2, len(rows)), dtype=bool)
+        if split == "dev" and self.facts.cross_validated:
+            # Those that a member kept for itself, as prompt search does, have only a partial vote.
+            silent = np.isnan(evidence.scores).all(axis=2)
+            skipped = silent[~silent.all(axis=1)].any(axis=0)
+            evidence = Evidence(evidence.scores, np.where(skipped[:, None], np.nan, evidence.gold))
         if self.needs_words and split != "train":
             wordless[:] = list(map(says_nothing, rows["text"]))
-        return Selection(rows, evidence, wordless, track, labels, self.voters)
+        return Selection(rows, evidence, wordless, track, labels, self.voters, skipped)
 
     def left_out(self, labels: list[str]) -> Evidence:
         """All of dev, with each row scored as if its language had not been in train."""

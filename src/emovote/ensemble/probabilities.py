@@ -51,7 +51,9 @@ def expected_best_threshold(
 def choose_one(scores: np.ndarray, cuts: np.ndarray, positives: np.ndarray) -> np.ndarray:
     """The label that adds most to macro-F1, as 0s and a 1. A rare label's yes counts for more."""
     with np.errstate(invalid="ignore"):
-        gains = (scores - np.maximum(cuts, -1)) / np.maximum(positives, 1)
+        gains = scores - np.maximum(cuts, -1)
+    # Dividing a loss too would hand every doubtful text to the commonest label, however unlikely.
+    gains = np.where(gains > 0, gains / np.maximum(positives, 1), gains)
     gains = np.where(np.isnan(gains) | (positives == 0), -np.inf, gains)
     chosen = gains.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
     return np.where(np.isnan(scores).all(axis=-1, keepdims=True), np.nan, chosen).astype(np.float32)

@@ -110,3 +110,8 @@ def votes_from_tensors(
 def shares(counts: np.ndarray) -> np.ndarray:
     """The share of labels that are at least 1, at least 2 and at least 3."""
     return 1 - counts.cumsum()[:-1] / max(counts.sum(), 1)
+
+
+def labels_for_others(by_language: dict[str, list[str]]) -> list[str]:
+    """Those of the vote for ANY_OTHER: every label, in the order in which they first come."""
+    return list(dict.fromkeys(name for key in sorted(by_language) for name in by_language[key]))

@@ -12,7 +12,7 @@ from emovote.core.params import Settings
 from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
 from emovote.ensemble.roster import Roster, member_names
-from emovote.ensemble.vote import ANY_OTHER, votes_from_tensors
+from emovote.ensemble.vote import ANY_OTHER, labels_for_others, votes_from_tensors
 from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.members.contract.stored import (
     MODELS,
@@ -102,7 +102,7 @@ def _copy_track(
     stored = outputs.PREDICTIONS / track / outputs.VOTES
     votes = votes_from_tensors(load_file(stored), track, vote.ballots)
     if ANY_OTHER in votes:
-        labels = labels | {ANY_OTHER: sorted({name for own in labels.values() for name in own})}
+        labels = labels | {ANY_OTHER: labels_for_others(labels)}
     has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes.values()], axis=0)
     members = member_names(run.members)
     voting = [name for name, own in zip([*members, *run.stackers], has_weight, strict=True) if own]

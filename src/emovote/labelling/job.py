@@ -145,7 +145,7 @@ class Labelling:
             )
         if counts["unanswered"]:
             lines.append(f"No voter answered for {counts['unanswered']:,}, which are left blank.")
-        if self.guessed and len(self.model.languages(self.request.track)) > 1:
+        if self.guessed and len(self.model.cut_points(self.request.track)) > 1:
             commonest = ", ".join(f"{code} {n:,}" for code, n in self.guessed.most_common(5))
             lines.append(f"Given none of the model's languages, texts were read as: {commonest}.")
         return "\n".join(lines)

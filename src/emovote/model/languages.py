@@ -68,8 +68,6 @@ class Identifier:
 
     def closest(self, texts: np.ndarray, choices: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each text's language among the `choices`, and whether it fits even that one too badly."""
-        if len(choices) == 1:
-            return np.full(len(texts), choices[0], dtype=object), np.zeros(len(texts), dtype=bool)
         counts, places = self._counts(texts), np.array([self.languages.index(n) for n in choices])
         among = np.asarray(counts @ self._weights)[:, places]
         best, sizes = places[among.argmax(axis=1)], _sizes(counts)

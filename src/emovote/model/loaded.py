@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from yaml import YAMLError
 
+from emovote.core.tables import HIGHEST_LABEL
 from emovote.core.texts import says_nothing
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text, column_name
 from emovote.ensemble.vote import ANY_OTHER
@@ -167,6 +168,8 @@ class Model:
                 found.refused[filled] |= member.refused(rows, answers[name], track)
         decided = ensemble.decide(answers, codes, wordless, thresholds)
         found.scores[filled], found.labels[filled] = decided
+        if self.manifest.format > 1:  # a linear member can overshoot an intensity
+            found.scores.clip(0, HIGHEST_LABEL[track], out=found.scores)
         return found
 
     def thresholds(self, threshold: Threshold, track: str | None) -> np.ndarray | None:

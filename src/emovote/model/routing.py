@@ -23,9 +23,11 @@ def route(
     unseen = assumed.copy()
     for name, rows in places.items():
         if meant := matching(name, known):
-            codes[rows], _ = identifier.closest(texts[rows], meant)
+            codes[rows] = meant[0] if len(meant) == 1 else identifier.closest(texts[rows], meant)[0]
         else:
             assumed[rows], unseen[rows] = True, bool(standard_code(name))
+    if len(labels) == 1:
+        return np.full(len(texts), known[0], dtype=object), assumed
     if (unnamed := assumed & ~unseen).any():
         codes[unnamed], unseen[unnamed] = identifier.closest(texts[unnamed], known)
     if ANY_OTHER in labels:

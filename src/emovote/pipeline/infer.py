@@ -21,8 +21,8 @@ def main(kind: str, name: str) -> None:
     known, folder = dev["language"].unique(), tables.MEMBER_SCORES / name
     new = dev[:0] if tables.read_facts().cross_validated else dev
     # What a member makes of a language that it never saw sets the cut points for such languages.
-    reads_any = len(known) > 1 and member.reads_unseen_languages
-    again = dev if reads_any and member.fits_each_language else dev[:0]
+    reads_any = member.reads_unseen_languages
+    again = dev if reads_any and member.fits_each_language and len(known) > 1 else dev[:0]
     again = again.assign(language=LEFT_OUT + again["language"])
     rows = pd.concat([new, test, again], ignore_index=True)
     scores, probes = score_and_probe(member, kind, MODELS / name, rows, known)

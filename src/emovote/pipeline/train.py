@@ -19,8 +19,8 @@ def main(kind: str, name: str) -> None:
     seed = params.get("seed", int)
     train = tables.read_split("train")
     used = settings.pinned()
-    if tables.facts_of(train).cross_validated:  # every row needs a score, and has to teach
-        used = used.model_copy(update={"folds": int(train["fold"].max()) + 1})
+    if tables.facts_of(train).cross_validated:
+        used = used.cross_validating(int(train["fold"].max()) + 1)
     member = member_class(used, tables.emotions_in(train))
     rows = member.training_rows(train)
     member.connect(name, params)

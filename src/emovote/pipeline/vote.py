@@ -1,19 +1,21 @@
 """Hold one track's vote in every language, and store it with each system's labels."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from emovote.core import tables
+from emovote.core.languages import standard_code
 from emovote.core.params import Params
 from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
 from emovote.ensemble.ballots import Ballots
 from emovote.ensemble.election import cross_fitted, outcome
 from emovote.ensemble.roster import Members, member_names
-from emovote.ensemble.vote import ANY_OTHER, Vote, votes_to_tensors
+from emovote.ensemble.vote import ANY_OTHER, Vote, labels_for_others, votes_to_tensors
 from emovote.ensemble.vote_fitting import VoteSettings, fit_unseen_vote, fit_vote
 from emovote.runtime.files import atomic_folder, write_json
 from emovote.runtime.progress import progress
@@ -48,13 +50,10 @@ def main(track: str) -> None:
             described[language] = _describe(vote, ballots.voters, own, idle)
             bar.update()
 
-    every = sorted({name for own in emotions[track].values() for name in own})
-    left_out = ballots.left_out(every)
-    if len(votes) > 1 and np.isfinite(left_out.scores).any():
-        votes[ANY_OTHER] = fit_unseen_vote(track, settings, left_out, one_label)
-    if track == "a" and (other := _vote_for_others(votes, ballots)):
-        named = every if ANY_OTHER in votes else next(iter(emotions[track].values()))
-        for language in emotions[tables.CROSS_LINGUAL]:
+    named = labels_for_others(emotions[track])
+    if other := _vote_for_others(settings, votes, ballots, named):
+        votes[ANY_OTHER] = other
+        for language in emotions.get(tables.CROSS_LINGUAL, []) if track == "a" else []:
             test = ballots.of("test", tables.CROSS_LINGUAL, language, named)
             found = outcome(other, test.evidence.scores, test.wordless)
             for name, table in test.tables("cross_lingual_test", found).items():
@@ -69,14 +68,22 @@ def main(track: str) -> None:
         print(f"{count:,} test rows had no voter with weight, and got the commonest label.")
 
 
-def _vote_for_others(votes: dict[str, Vote], ballots: Ballots) -> Vote | None:
-    """For Track C, if the data has it and a member can read it. One language keeps its own."""
-    on_test = ballots.scores["test"][
-        :, tables.in_track(ballots.splits["test"], tables.CROSS_LINGUAL)
-    ]
-    if not np.isfinite(on_test).any():
+def _vote_for_others(
+    settings: VoteSettings, votes: dict[str, Vote], ballots: Ballots, labels: list[str]
+) -> Vote | None:
+    """For languages that train lacks, if a member can read them."""
+    left_out = ballots.left_out(labels)
+    readers = np.isfinite(left_out.scores).any(axis=(1, 2))
+    if not readers.any():
         return None
-    return next(iter(votes.values())) if len(votes) == 1 else votes.get(ANY_OTHER)
+    if len(votes) > 1:
+        return fit_unseen_vote(ballots.track, settings, left_out, ballots.facts.one_label)
+    # One language keeps its own cut points. If it has no name, no text can be in another.
+    ((language, own),) = votes.items()
+    weights = own.voter_weights * readers[:, None, None]
+    return (
+        replace(own, voter_weights=weights) if standard_code(language) and weights.any() else None
+    )
 
 
 def _describe(vote: Vote, voters: list[str], labels: list[str], idle_rows: int) -> dict:

@@ -66,13 +66,15 @@ def init_workspace(
             chosen, train = _choose_table(origin, languages, tracks, hints, params)
             present = set(train["language"])
         tracked = {} if bundled else {OWN: origin}
+        if few := train is not None and profile == "cpu" and facts_of(train).cross_validated:
+            rosters.for_few_rows(params)
         if start_from and train is not None:
             from emovote.workspace.starting import copy_start  # it imports torch
 
             tracked[START] = Path(scratch, "start")
             rosters.from_start(params, copy_start(start_from, tracked[START]), train)
-        elif train is not None and profile == "cpu" and facts_of(train).cross_validated:
-            rosters.for_few_rows(params)
+        elif few:
+            print("With so few rows, no encoder is tuned. `--start-from MODEL` scores far higher.")
         _drop_idle_members(params, present)
         written = chosen.model_dump(exclude_none=True) | {"languages": chosen.languages or "all"}
         params["data"].update(_with_short_lists(written))

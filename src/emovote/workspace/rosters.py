@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from emovote.core.tables import emotions_in
+from emovote.core.tables import emotions_in, facts_of
 
 if TYPE_CHECKING:
     from emovote.workspace.starting import Start
@@ -25,9 +25,9 @@ def for_few_rows(params: dict) -> None:
     """Tuning an encoder on a few hundred rows is slow, and worse than leaving it frozen."""
     members = params["run"]["members"]
     members["encoder"].clear()
+    members["embedding"].append("roberta_english_frozen")
     for name in members["embedding"]:
         params["models"]["embedding"][name]["pool_languages"] = True
-    print("With so few rows, no encoder is tuned. `--start-from MODEL` would score far higher.")
 
 
 def from_start(params: dict, start: "Start", train: pd.DataFrame) -> None:
@@ -41,30 +41,37 @@ def from_start(params: dict, start: "Start", train: pd.DataFrame) -> None:
         for name, own in start.encoders.items()
         if own["languages"] == "all" or languages.keys() & set(own["languages"])
     }
-    reads_all = any(
-        own["languages"] == "all" or languages.keys() <= set(own["languages"])
-        for own in useful.values()
-    )
-    # Where the start may not suit the data, the usual members stay, and the vote decides.
-    if shared and reads_all:
-        members["embedding"].clear()
-    if reads_all or rows < TUNE_FROM:
-        members["encoder"].clear()
+    few = facts_of(train).cross_validated
+    further = rows >= TUNE_FROM or not (shared or few)
+    # A usual member gives way only to a start on its own base model, that reads all it would.
+    for kind in ("encoder", "embedding") if shared else ("encoder",):
+        for name in list(members[kind]):
+            usual = models[kind][name]
+            if any(_covers(own, usual, set(languages)) for own in useful.values()):
+                members[kind].remove(name)
     for name, own in useful.items():
         entry = copy.deepcopy(own) | {"start": name}
         pooled = {"pool_languages": bool(min(languages.values()) < POOL_BELOW)}
         frozen = _without(entry, "frozen_layers", "dropped_layers") | ON_A_START | pooled
         models["embedding"][f"{name}_as_is"] = frozen
         members["embedding"].append(f"{name}_as_is")
-        if rows >= TUNE_FROM:
-            further = _without(copy.deepcopy(entry), "layer") | TUNED_FURTHER
-            models["encoder"][f"{name}_further"] = further
+        if further:
+            tuned = _without(copy.deepcopy(entry), "layer") | TUNED_FURTHER
+            models["encoder"][f"{name}_further"] = tuned
             members["encoder"].append(f"{name}_further")
     if not useful:
         print("The start's encoders are for other languages, so no member starts from them.")
         return
-    how = "frozen and tuned further" if rows >= TUNE_FROM else "frozen, under a linear model"
+    how = "frozen and tuned further" if further else "frozen, under a linear model"
     print(f"Starting from {', '.join(useful)}: {how}. It knows {', '.join(shared) or 'no label'}.")
+
+
+def _covers(start: dict[str, Any], usual: dict[str, Any], languages: set[str]) -> bool:
+    def served(entry: dict[str, Any]) -> set[str]:
+        return languages if entry["languages"] == "all" else languages & set(entry["languages"])
+
+    same_base = start["model"].partition("@")[0] == usual["model"].partition("@")[0]
+    return same_base and served(start) >= served(usual)
 
 
 def _without(entry: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from emovote.data.own.repeats import merge_repeats
 from emovote.data.source import SPLITS, DataSettings, require_languages
 from emovote.runtime.errors import EmovoteError
 
+SMALL_LANGUAGE = 100  # training texts
 SHARES = 10**6
 ROWS_A_LABEL = 8  # the least that cross-validation needs
 ENOUGH_FOR_A_LANGUAGE = 50  # however many labels there are
@@ -132,8 +133,9 @@ def _merge_small_languages(
     languages: pd.Series, counts: pd.DataFrame, least: dict[str, int]
 ) -> pd.Series:
     """A language with too few texts for models of its own joins the largest."""
-    least = least | {"test": int(counts["test"].any())}
     too_few = (counts[list(least)] < list(least.values())).any(axis=1)
+    # One that is small and has no test row would keep the mean over languages from being reported.
+    too_few |= (counts["test"] == 0) & counts["test"].any() & (counts["train"] < SMALL_LANGUAGE)
     largest = counts["train"][~too_few | too_few.all()].sort_index().idxmax()
     small = [name for name in counts.index[too_few] if name != largest]
     if small:

@@ -65,6 +65,10 @@ class MemberSettings(StoredSettings):
     def scores_out_of_fold(self) -> bool:
         return True
 
+    def cross_validating(self, folds: int) -> Self:
+        """Every row then needs a score, and nothing may be chosen on those scores."""
+        return self.model_copy(update={"folds": folds})
+
     def other_inputs(self) -> str:
         """A hash of the files that its training reads, beside the data."""
         return ""

@@ -63,6 +63,8 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
         if not (own := self.tensors_under("start head")):
             return None
         head = AttentionHead(self._backbone.width, own["known"].size).requires_grad_(False)
+        for weight in head.parameters():  # or the other labels' outputs would be random
+            weight.zero_()
         copy_known(own, head)
         return head.to(self._backbone.device)
 

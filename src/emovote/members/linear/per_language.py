@@ -63,26 +63,29 @@ class PerLanguageRidge(Member[S], Generic[S]):
         scores = self.no_scores(len(inputs))
         prior = np.broadcast_to(self._prior(inputs), examples.levels.shape)
         pools = np.full(len(inputs), POOLED) if self.settings.pool_languages else examples.languages
-        shape = (-1, *examples.levels.shape[1:])
+        # A long text's passages teach nothing, so they must not shape the features either.
+        teaches = ~np.isnan(examples.levels).all(axis=(1, 2))
+        shape, folds = (-1, *examples.levels.shape[1:]), self.settings.folds
         with progress("Fitting each language", len(inputs), "texts") as bar:
-            for language in np.unique(pools):
-                rows = np.flatnonzero(pools == language)
+            for language in np.unique(pools[teaches]):
+                rows, others = (
+                    np.flatnonzero((pools == language) & own) for own in (teaches, ~teaches)
+                )
                 features, learnt = self._learn_features(inputs[rows], seed)
                 targets = (examples.levels[rows] - prior[rows]).reshape(len(rows), -1)
-                fit = fit_ridge(
-                    features,
-                    targets,
-                    examples.fold[rows],
-                    self.settings.folds,
-                    self.settings.alpha,
-                    self._freedom,
-                )
+                given = features, targets, examples.fold[rows], folds, self.settings.alpha
+                fit = fit_ridge(*given, self._freedom, keep_folds=bool(len(others)))
                 scores[rows] = from_levels(fit.out_of_fold.reshape(shape) + prior[rows])
+                for fold, model in enumerate([] if fit.by_fold is None else fit.by_fold):
+                    weights = self._stored_weights(model[:-1], dict(learnt))
+                    for own in _blocks(others[examples.fold[others] == fold]):
+                        levels = self._features(inputs[own], learnt) @ weights + model[-1]
+                        scores[own] = from_levels(levels.reshape(shape) + prior[own])
                 weights = self._stored_weights(fit.weights, learnt)
                 learnt["weights"] = from_levels(weights.reshape(shape))
                 learnt["bias"] = from_levels(fit.bias.reshape(shape))
                 self.tensors |= {f"{language}/{name}": tensor for name, tensor in learnt.items()}
-                bar.update(len(rows))
+                bar.update(len(rows) + len(others))
         return scores
 
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
@@ -100,8 +103,7 @@ class PerLanguageRidge(Member[S], Generic[S]):
                 own = np.flatnonzero(
                     (languages == language) | unseen & (languages != LEFT_OUT + language)
                 )
-                for start in range(0, len(own), SCORING_ROWS):
-                    rows = own[start : start + SCORING_ROWS]
+                for rows in _blocks(own):
                     sums = self._features(inputs[rows], learnt) @ weights
                     scores = sums.reshape(len(rows), -1, 2) + learnt["bias"]
                     total[rows] += np.nan_to_num(scores)
@@ -111,3 +113,7 @@ class PerLanguageRidge(Member[S], Generic[S]):
             total / np.where(models, models, np.nan) + from_levels(self._prior(inputs)),
             dtype=np.float32,
         )
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + SCORING_ROWS] for start in range(0, len(rows), SCORING_ROWS)]

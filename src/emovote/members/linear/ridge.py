@@ -27,6 +27,7 @@ class RidgeFit:
     weights: np.ndarray  # (features, targets)
     bias: np.ndarray  # (targets,); NaN for a target that no row has
     out_of_fold: np.ndarray  # (rows, targets); NaN outside the folds that were run
+    by_fold: np.ndarray | None = None  # (folds, features + 1, targets): weights, and then the bias
 
 
 def equal_freedom(features: Features, labels: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -40,12 +41,16 @@ def fit_ridge(
     folds: int,
     alpha: float,
     freedom: Freedom = equal_freedom,
+    keep_folds: bool = False,
 ) -> RidgeFit:
     """Fit folds 0 to `folds` - 1. A NaN target is unknown and is left out of that fit."""
     fit = RidgeFit(
         np.zeros((features.shape[1], targets.shape[1]), dtype=np.float32),
         np.full(targets.shape[1], np.nan, dtype=np.float32),
         np.full(targets.shape, np.nan, dtype=np.float32),
+        np.full((folds, features.shape[1] + 1, targets.shape[1]), np.nan, np.float32)
+        if keep_folds
+        else None,
     )
     taught = np.flatnonzero(~np.isnan(targets).all(axis=0))
     parts = -(-len(taught) // max(COLUMNS_AT_ONCE // folds, 1))
@@ -53,6 +58,8 @@ def fit_ridge(
         part = _fit_together(features, targets[:, own], fold, folds, alpha, freedom)
         fit.weights[:, own], fit.bias[own] = part.weights, part.bias
         fit.out_of_fold[:, own] = part.out_of_fold
+        if fit.by_fold is not None:
+            fit.by_fold[..., own] = part.by_fold
     return fit
 
 
@@ -88,7 +95,10 @@ def _fit_together(
         out_of_fold[rows] = features[rows] @ weights[:, k] + bias[k]
     models = np.maximum(fitted.sum(axis=0), 1).astype(np.float32)
     mean_bias = np.where(fitted.any(axis=0), np.nansum(bias, axis=0) / models, np.nan)
-    return RidgeFit(weights.sum(axis=1) / models, mean_bias.astype(np.float32), out_of_fold)
+    by_fold = np.concatenate([weights, bias[None]]).swapaxes(0, 1)
+    return RidgeFit(
+        weights.sum(axis=1) / models, mean_bias.astype(np.float32), out_of_fold, by_fold
+    )
 
 
 def _solve_for_rows(

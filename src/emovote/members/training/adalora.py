@@ -50,6 +50,7 @@ class AdaLoraEmbedder(Network):
         self.config = peft.AdaLoraConfig(
             target_modules=settings.modules,
             init_r=settings.initial_rank,
+            target_r=getattr(settings, "target_rank", 1),  # a stored member prunes no more
             lora_alpha=settings.alpha,  # type: ignore[arg-type]
             deltaT=STEPS_BETWEEN_PRUNINGS,
             total_step=1,  # until `plan`
@@ -73,7 +74,6 @@ class AdaLoraEmbedder(Network):
         if steps < 2:
             raise EmovoteError("AdaLoRA needs two steps or more. Lower batch_size, or add epochs.")
         last = max(int(self.settings.prune_until * steps), 2)
-        self.config.target_r = self.settings.target_rank
         self.config.total_step, self.config.tfinal = steps, steps - last
         self.config.tinit = min(int(self.settings.prune_from * steps), last - 1)
         return last

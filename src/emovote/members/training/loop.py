@@ -103,7 +103,7 @@ def train_fold(
             row = {"epoch": epoch + 1, "loss": float(np.mean(losses)), "validation": score}
             state.curve.append(row | network.status())
             bar.set_postfix_str(f"validation {score:.3f} after epoch {epoch + 1}")
-            if step >= first_kept_step and score > state.best_score:
+            if step >= first_kept_step and (score > state.best_score or not settings.stops_early):
                 state.best_epoch, state.best_score = epoch, score
                 state.best_weights, state.best_probabilities = network.weights(), probabilities
             impatient = state.best_weights and epoch - state.best_epoch >= settings.patience

@@ -1,7 +1,7 @@
 """The settings of neural training, and the optimizer and schedule that they describe."""
 
 from collections import defaultdict
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -21,6 +21,7 @@ class StoredNetworks(PretrainedSettings):
 class TrainingSettings(StoredNetworks, MemberSettings):
     epochs: PositiveInt
     patience: PositiveInt
+    stops_early: bool = True
     stop_metric: Literal["average_precision", "f1"] = "average_precision"
     stop_threshold: float = Field(0.5, gt=0, lt=1)
     loss: Literal["bce", "zlpr"] = "bce"
@@ -37,6 +38,9 @@ class TrainingSettings(StoredNetworks, MemberSettings):
     schedule: Literal["linear", "steps"] = "linear"
     step_epochs: PositiveInt = 10
     step_factor: float = Field(0.1, gt=0, le=1)
+
+    def cross_validating(self, folds: int) -> Self:
+        return self.model_copy(update={"folds": folds, "stops_early": False})
 
     def check_resources(self) -> None:
         if not scheduler():  # or else other machines do the work

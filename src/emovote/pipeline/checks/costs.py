@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from emovote.core import tables
@@ -106,7 +107,10 @@ def _usage(settings: PromptedSettings, splits: Splits, seed: int) -> tuple[Usage
         total = Usage()
         for language, own in rows.drop_duplicates(["text", "language"]).groupby("language"):
             texts = own["text"].sample(min(len(own), SAMPLED_TEXTS), random_state=0)
-            asked = [member.asker.questions(prompt, t, str(language), shots) for t in texts]
+            parts = texts.to_numpy(dtype=object)
+            if shots and settings.long_texts == "whole":
+                parts = member.reader.windows(parts, np.arange(len(parts))).texts
+            asked = [member.asker.questions(prompt, t, str(language), shots) for t in parts]
             usages = [question_usage(endpoint, q) for by in asked for q in set(by.values())]
             total += sum(usages, Usage()) * (len(own) / len(texts))
         return total
