@@ -1,6 +1,6 @@
 """From `emovote init` to a model, on random draws of a table with one label a text.
 
-python benchmarks/few_labels.py FOLDER ROWS [--start-from MODEL] [--draws 5] [--setfit] [--flip]
+python benchmarks/few_labels.py FOLDER ROWS [--start-from MODEL] [--seeds 0 1] [--setfit] [--flip]
 
 FOLDER has train.csv and test.csv, with the columns text and label. `--setfit` times SetFit on the
 same draws. `--flip` makes 5% of the labels wrong, and looks for them in the list of doubtful ones.
@@ -89,13 +89,13 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("rows", type=int)
     parser.add_argument("--start-from", type=Path)
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--setfit", action="store_true")
     parser.add_argument("--flip", action="store_true")
     options = parser.parse_args()
     pool, test = (pd.read_csv(options.folder / f"{split}.csv") for split in ("train", "test"))
     results = []
-    for seed in range(options.draws):
+    for seed in options.seeds:
         results.append(draw(options, seed, pool, test))
         print(f"Draw {seed}: {results[-1]}", flush=True)
     print(pd.DataFrame(results).mean().round(3).to_string())

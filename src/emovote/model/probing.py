@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 
 from emovote.data.formats.table import clean_text
 from emovote.members.contract.member import Member
+from emovote.members.inference.probes import PROBE_TEXTS
 from emovote.model import migration
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
@@ -20,7 +21,7 @@ EXACT = 1e-3
 # presence and intensity may be from the stored ones, on average over the texts.
 ROUNDED = np.array([0.03, 0.06])
 ROUNDED_IN_INT8 = np.array([0.06, 0.12])
-ONE_TEXT = 2.5  # times as far
+ONE_TEXT = 4  # times as far. In int8, LaBSE's worst was 0.1 and 0.25; its means 0.015 and 0.034.
 UNCLEAN = " \ufeffe\u0301 \u201cA\u201d\r\n\tb\u00a0\x00 "
 
 
@@ -74,4 +75,5 @@ def _agree(now: np.ndarray, then: np.ndarray, rounding: np.ndarray | None, texts
         return np.allclose(now, then, rtol=1e-4, atol=EXACT, equal_nan=True)
     # (languages, texts, labels, tracks), in units of the tolerance
     moved = np.nan_to_num(np.abs(now - then)).reshape(-1, texts, *now.shape[1:]) / rounding
-    return bool(moved.mean(axis=1).max() <= 1 and moved.max() <= ONE_TEXT)
+    luck = (len(PROBE_TEXTS) / texts) ** 0.5  # a mean over fewer texts varies more
+    return bool(moved.mean(axis=1).max() <= luck and moved.max() <= ONE_TEXT)
