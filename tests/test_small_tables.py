@@ -80,3 +80,11 @@ def test_origins_have_the_rows_that_a_spreadsheet_shows(tmp_path, sample_splits)
         ["004", "data.csv", "6"],
     ]
     pd.testing.assert_frame_equal(sample_splits.findings.origins, origins[:0])
+
+
+def test_a_labels_only_example_is_trained_on_but_not_scored(tmp_path):
+    table = named_rows(40, ["joy", "fear"])
+    table.loc[0, "label"] = "pride"
+    _, splits = init_table(tmp_path, table)
+    assert (splits.train["presence_pride"].sum(), splits.dev["presence_pride"].sum()) == (1, 0)
+    assert splits.dev["presence_joy"].isna().sum() == 1

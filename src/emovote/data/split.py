@@ -100,7 +100,12 @@ def make_splits(folder: Path, settings: SplitSettings, data: DataSettings | None
 def _as_dev(train: pd.DataFrame, track: str, emotions: list[str]) -> pd.DataFrame:
     """Cross-validated rows once more, with one track's labels alone."""
     others = [name for own in TRAINED_TRACKS if own != track for name in columns(own, emotions)]
-    return train.assign(track=track, pool=False, **dict.fromkeys(others, np.float32("nan")))
+    dev = train.assign(track=track, pool=False, **dict.fromkeys(others, np.float32("nan")))
+    # If one fold has all of a label's examples, the model that scores them has never seen one.
+    for name in columns("a", emotions):
+        if train["fold"][positive := train[name] > 0].nunique() == 1:
+            dev.loc[positive, columns(track, emotions)] = np.nan
+    return dev
 
 
 def _apart_from(held_out: pd.Series, rows: pd.DataFrame, texts: pd.Series) -> pd.DataFrame:
