@@ -32,7 +32,7 @@ _WITHOUT_MACROS = b"application/vnd.openxmlformats-officedocument.spreadsheetml.
 
 
 def write_copy(path: Path, sheet: Sheet, names: list[str], rows: Iterable[Row]) -> None:
-    """`rows` hold only the new cells, which are numbers or None."""
+    """`rows` hold only the new cells, which are numbers, texts or None."""
     added = _Columns(sheet, names)
     with ZipFile(sheet.path) as old, ZipFile(path, "w", ZIP_DEFLATED, compresslevel=3) as new:
         tables = linked_parts(old, sheet.part, "table").values()
@@ -71,7 +71,7 @@ class _Columns:
             number = int(place[2]) if (place := _PLACE.search(attributes)) else number + 1
             if not due or due[0] != number:
                 return row[0]
-            new = self._numbers(*due) if due[1] else self._header(cells)
+            new = self._values(*due) if due[1] else self._header(cells)
             if prefix:
                 new = re.sub(rb"</?", rb"\g<0>" + prefix, new)
             due = next(waiting, None)
@@ -110,14 +110,15 @@ class _Columns:
     def _header(self, cells: bytes) -> bytes:
         style = re.search(rb'\ss="\d+"', [*_CELL.finditer(cells)][-1][2])
         return b"".join(
-            b'<c r="%b%d"%b t="inlineStr"><is><t xml:space="preserve">%b</t></is></c>'
-            % (letters, self.sheet.header_row, style[0] if style else b"", name)
+            _text_cell(letters, self.sheet.header_row, name, style[0] if style else b"")
             for letters, name in zip(self.letters, self.names, strict=True)
         )
 
-    def _numbers(self, row: int, values: list[float | None]) -> bytes:
+    def _values(self, row: int, values: list[float | str | None]) -> bytes:
         return b"".join(
-            b'<c r="%b%d"><v>%r</v></c>' % (letters, row, value)
+            _text_cell(letters, row, _escaped(value))
+            if isinstance(value, str)
+            else b'<c r="%b%d"><v>%r</v></c>' % (letters, row, value)
             for letters, value in zip(self.letters, values, strict=True)
             if value is not None
         )
@@ -136,6 +137,11 @@ class _Columns:
             elif place and column >= self.first + len(self.names):
                 after.append(cell[0])
         return b"".join([*before, new, *after])
+
+
+def _text_cell(letters: bytes, row: int, escaped: bytes, style: bytes = b"") -> bytes:
+    text = b'<is><t xml:space="preserve">%b</t></is>' % escaped
+    return b'<c r="%b%d"%b t="inlineStr">%b</c>' % (letters, row, style, text)
 
 
 def _escaped(name: str) -> bytes:
