@@ -15,24 +15,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     rows = "of a table with splits; the default is test, or else dev"
     add("--rows", choices=["train", "dev", "test", "all"], help=rows)
     add("--json", action="store_true", help="print JSON, which has each language's labels too")
-    add = parser.add_argument_group("if your table is misunderstood").add_argument
-    add("--text-column", metavar="NAME", default="")
-    add("--labels", metavar="A,B", default="", help="the label columns, or one column of names")
-    add("--names", metavar="A,B", default="", help="the labels in a column of names")
-    add("--sheet", metavar="NAME", default="", help="of a workbook")
-    init.add_table_options(add)
+    init.add_hint_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    from emovote.data.own.guess import Hints
     from emovote.evaluating.evaluation import evaluate
     from emovote.evaluating.formats import as_json, as_text
 
     stated = init.stated_keys(options)
     if options.language_column:
         stated["language"] = options.language_column
-    labels, names = init.listed(options.labels), init.listed(options.names)
-    hints = Hints(options.text_column, labels, options.sheet, names, stated)
+    hints = init.hints_of(options, stated)
     with redirect_stdout(sys.stderr):  # what the readers print is no part of the result
         evaluation = evaluate(options, hints)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

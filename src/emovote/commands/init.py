@@ -5,6 +5,10 @@ import csv
 import shlex
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from emovote.data.own.guess import Hints
 
 OWN_DATA = (
     "a CSV, TSV, Excel, JSON Lines or Parquet file, a folder of train, dev and test files or in "
@@ -24,6 +28,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--languages", metavar="eng,deu", default="all", help="codes or names; the default is all")
     tracks = "the default is all there are, but c (cross-lingual) only with all languages"
     add("--tracks", choices=["a", "b", "a,b", "a,c", "a,b,c"], metavar="a,b,c", help=tracks)
+    add_hint_options(parser)
+
+
+def add_hint_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `evaluate` has too."""
     add = parser.add_argument_group("if your table is misunderstood").add_argument
     add("--text-column", metavar="NAME", default="")
     add("--labels", metavar="A,B", default="", help="the label columns, or one column of names")
@@ -50,7 +59,14 @@ def stated_keys(options: argparse.Namespace) -> dict[str, str]:
     return {key: value for key in TABLE_KEYS if (value := getattr(options, key)) is not None}
 
 
-def listed(names: str) -> tuple[str, ...]:
+def hints_of(options: argparse.Namespace, stated: dict[str, str]) -> "Hints":
+    from emovote.data.own.guess import Hints
+
+    labels, names = _listed(options.labels), _listed(options.names)
+    return Hints(options.text_column, labels, options.sheet, names, stated)
+
+
+def _listed(names: str) -> tuple[str, ...]:
     return tuple(name for name in next(csv.reader([names]), []) if name.strip())
 
 
@@ -67,13 +83,11 @@ def _languages(given: str) -> list[str] | None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from emovote.data.own.guess import Hints
     from emovote.workspace.creating import init_workspace
 
     languages = _languages(options.languages)
     tracks = options.tracks.split(",") if options.tracks else None
-    labels, names = listed(options.labels), listed(options.names)
-    hints = Hints(options.text_column, labels, options.sheet, names, stated_keys(options))
+    hints = hints_of(options, stated_keys(options))
     init_workspace(
         options.folder, options.profile, languages, tracks, options.data, hints, options.start_from
     )

@@ -55,7 +55,7 @@ def fit_ridge(
     taught = np.flatnonzero(~np.isnan(targets).all(axis=0))
     parts = -(-len(taught) // max(COLUMNS_AT_ONCE // folds, 1))
     for own in np.array_split(taught, parts) if parts else []:
-        part = _fit_together(features, targets[:, own], fold, folds, alpha, freedom)
+        part = _fit_together(features, targets[:, own], fold, folds, alpha, freedom, keep_folds)
         fit.weights[:, own], fit.bias[own] = part.weights, part.bias
         fit.out_of_fold[:, own] = part.out_of_fold
         if fit.by_fold is not None:
@@ -70,6 +70,7 @@ def _fit_together(
     folds: int,
     alpha: float,
     freedom: Freedom,
+    keep_folds: bool,
 ) -> RidgeFit:
     held_out = fold[:, None] == np.arange(folds)
     used = ~held_out[:, :, None] & ~np.isnan(targets)[:, None, :]  # (rows, folds, targets)
@@ -95,7 +96,7 @@ def _fit_together(
         out_of_fold[rows] = features[rows] @ weights[:, k] + bias[k]
     models = np.maximum(fitted.sum(axis=0), 1).astype(np.float32)
     mean_bias = np.where(fitted.any(axis=0), np.nansum(bias, axis=0) / models, np.nan)
-    by_fold = np.concatenate([weights, bias[None]]).swapaxes(0, 1)
+    by_fold = np.concatenate([weights, bias[None]]).swapaxes(0, 1) if keep_folds else None
     return RidgeFit(
         weights.sum(axis=1) / models, mean_bias.astype(np.float32), out_of_fold, by_fold
     )
