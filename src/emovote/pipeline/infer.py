@@ -6,7 +6,8 @@ import pandas as pd
 from emovote.core import tables
 from emovote.core.params import Params
 from emovote.core.tensors import write_tensors
-from emovote.members.contract.member import LEFT_OUT, member_type, scores_table
+from emovote.members.contract.member import member_type, scores_table
+from emovote.members.contract.scorer import LEFT_OUT
 from emovote.members.contract.stored import MODELS
 from emovote.members.inference.probes import PROBE_SCORES
 from emovote.members.inference.shards import score_and_probe

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
-from emovote.members.contract.member import StoredSettings
+from emovote.members.contract.scorer import StoredSettings
 from emovote.members.linear.ngrams import Ngrams, character_ngrams, fold, word_ngrams
 from emovote.members.linear.per_language import PerLanguageRidge, RidgeSettings, Tensors
 

@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from emovote.members.contract.examples import Examples, from_levels
-from emovote.members.contract.member import LEFT_OUT, Member, MemberSettings
+from emovote.members.contract.member import Member, MemberSettings
+from emovote.members.contract.scorer import LEFT_OUT
 from emovote.members.linear.ridge import Features, equal_freedom, fit_ridge
 from emovote.runtime.progress import progress
 
