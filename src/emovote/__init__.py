@@ -22,10 +22,12 @@ def load(
 ) -> "Model":
     """The model that an `export` stage wrote: `load("model").predict(["What a day!"])`.
 
+    `folder` may also be `hf:OWNER/NAME`, with an optional `@revision`, for one on the Hub.
     A model with an API member needs `allow_apis`: its address, and the name of the environment
     variable that holds the key, or None. `spending_cap` is in US dollars, for each such member.
     """
     from emovote.model.loaded import Model  # here, so that importing the package is instant
+    from emovote.model.shared import model_folder
 
     with missing_packages_explained():
-        return Model(folder, allow_apis, spending_cap)
+        return Model(model_folder(folder), allow_apis, spending_cap)

@@ -23,7 +23,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--data", default="semeval", help=f"semeval (the default), sample, {OWN_DATA}")
     profiles = "cpu (the default), demo, lexical, tour, gpu, paper, bert or bert-tuned"
     add("--profile", default="cpu", help=profiles)
-    start = "an exported model, whose tuned encoders the members start from; for few labels"
+    start = "a model's folder or hf:OWNER/NAME, whose tuned encoders to start from; for few labels"
     add("--start-from", metavar="MODEL", type=Path, help=start)
     add("--languages", metavar="eng,deu", default="all", help="codes or names; the default is all")
     tracks = "the default is all there are, but c (cross-lingual) only with all languages"

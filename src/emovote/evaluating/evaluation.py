@@ -14,6 +14,7 @@ from emovote.evaluating.gold import Gold, read_gold
 from emovote.labelling.thresholds import threshold_of
 from emovote.model.loaded import CHUNK_TEXTS, Model, Threshold
 from emovote.model.manifest import read_manifest
+from emovote.model.shared import model_folder
 from emovote.reporting.figures import Answers, CutPoints, Figures, measure
 from emovote.reporting.plain import THIN
 from emovote.runtime.errors import EmovoteError
@@ -29,12 +30,12 @@ class Evaluation:
 
 
 def evaluate(options: Namespace, hints: Hints) -> Evaluation:
-    manifest = read_manifest(options.model)
+    folder = model_folder(options.model)
+    manifest = read_manifest(folder)
     gold = read_gold(
         options.file, hints, manifest, options.track or min(manifest.tracks), options.rows
     )
-    allowed = dict(entry.rpartition("=")[::2] for entry in options.allow_api)
-    model = Model(options.model, allowed, options.spending_cap)
+    model = Model(folder, dict(options.allow_api), options.spending_cap)
     graded = bool((gold.values > 1).any(axis=None))
     by_default = "b" if graded and "b" in model.tracks and not options.threshold else None
     track = model.track(options.track or by_default)

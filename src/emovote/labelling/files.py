@@ -4,10 +4,14 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
+from typing import Any, cast
 
 from emovote import __version__
 from emovote.data.formats import writing
@@ -17,29 +21,36 @@ from emovote.data.formats.opening import open_table
 from emovote.data.formats.table import HEAD_ROWS, TEXT_NAMES, Table, column_name
 from emovote.data.formats.xlsx_copy import write_copy
 from emovote.data.own.layout import LANGUAGE_NAMES
+from emovote.labelling.arriving import Arriving
 from emovote.labelling.job import Labelling, Request
 from emovote.labelling.output import INPUT, chunk_folder, replacing, work_folder
 from emovote.labelling.thresholds import threshold_of
 from emovote.model.loaded import Model
 from emovote.model.manifest import read_manifest
+from emovote.model.shared import model_folder
 from emovote.runtime.errors import EmovoteError
 
-STDIN = "-"
+STDIN, PIPED = "-", "standard input"
 
 
 def predict(options: Namespace) -> None:
     output: Path | None = options.output
     if output:
         _check_output(output, options.file)
-    trained_on = read_manifest(options.model).text_column
+    folder = model_folder(options.model)
+    trained_on = read_manifest(folder).text_column
     names = [options.text_column] if options.text_column else ["text", trained_on, *TEXT_NAMES]
     with work_folder(output) as work:
-        table, format_, digest = _open_input(options, [*map(column_name, names)], work / INPUT)
+        arriving = _arriving(options, work / INPUT)
+        table, format_, digest = (
+            (arriving.table, LINES, "")
+            if arriving
+            else _open_input(options, [*map(column_name, names)], work / INPUT)
+        )
         columns = _text_column(table, names), _language_column(table, options)
         if options.text is None:
             _say(_what_is_read(table, format_, columns[0]))
-        allowed = dict(entry.rpartition("=")[::2] for entry in options.allow_api)
-        model = Model(options.model, allowed, options.spending_cap)
+        model = Model(folder, dict(options.allow_api), options.spending_cap)
         track = model.track(options.track)
         threshold = threshold_of(options.threshold, model.labels(track))
         request = Request(
@@ -47,11 +58,14 @@ def predict(options: Namespace) -> None:
         )
         piped = "jsonl" if format_ in JSON else "tsv" if format_ == "tsv" else "csv"
         job = Labelling(model, table, request, format_of(output) if output else piped)
-        inputs = [digest, format_, options.sheet, table.encoding, request, _stamps(model.folder)]
-        inputs.append(__version__)  # another release's chunks may hold other things
-        chunks = chunk_folder(work, repr(inputs))
-        job.label(chunks, shared=bool(output))
-        formulas = _write(job, chunks, output, options.verbatim)
+        if arriving:
+            formulas = _print(job, arriving.labelled(job), options.verbatim)
+        else:
+            inputs = [digest, format_, options.sheet, table.encoding, request, _stamps(folder)]
+            inputs.append(__version__)  # another release's chunks may hold other things
+            chunks = chunk_folder(work, repr(inputs))
+            job.label(chunks, shared=bool(output))
+            formulas = _write(job, chunks, output, options.verbatim)
     if options.text is None or any(job.counts.values()) or (options.language and job.guessed):
         _say(job.summary())
     if formulas:
@@ -78,19 +92,22 @@ def _what_is_read(table: Table, format_: str, column: int) -> str:
 
 def _write(job: Labelling, chunks: Path, output: Path | None, verbatim: bool) -> int:
     """Returns how many formulas were kept as text."""
-    table, header = job.table, job.schema.names
     if not output:
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-        formulas = writing.write_stream(
-            sys.stdout, job.format, header, job.rows(chunks), table, verbatim
-        )
-        sys.stdout.flush()
-        return formulas
+        return _print(job, job.rows(chunks), verbatim)
+    table, header = job.table, job.schema.names
     with replacing(output, chunks) as draft:
         if table.sheet and job.format == "xlsx":
             write_copy(draft, table.sheet, header[len(table.header) :], job.added_cells(chunks))
             return 0
         return writing.write_file(draft, job.format, job.schema, job.rows(chunks), table, verbatim)
+
+
+def _print(job: Labelling, rows: Iterator[list[Any]], verbatim: bool) -> int:
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    header = job.schema.names
+    formulas = writing.write_stream(sys.stdout, job.format, header, rows, job.table, verbatim)
+    sys.stdout.flush()
+    return formulas
 
 
 def _check_output(output: Path, given: str | None) -> None:
@@ -99,10 +116,28 @@ def _check_output(output: Path, given: str | None) -> None:
     ):
         endings = ", .".join(writing.OUTPUT_FORMATS)
         raise EmovoteError(f"-o should be a file that ends in one of .{endings}.")
-    if given and output.exists():
-        read = os.fstat(sys.stdin.fileno()) if given == STDIN else Path(given).stat()
-        if os.path.samestat(read, output.stat()):
-            raise EmovoteError(f"{output} is the input, which is never overwritten. Change -o.")
+    if given and output.exists() and os.path.samestat(_status(given), output.stat()):
+        raise EmovoteError(f"{output} is the input, which is never overwritten. Change -o.")
+
+
+def _status(given: str) -> os.stat_result:
+    return os.fstat(sys.stdin.fileno()) if given == STDIN else Path(given).stat()
+
+
+def _pipe(given: str) -> BufferedReader | None:
+    if given == STDIN:
+        return cast(BufferedReader, sys.stdin.buffer)
+    return Path(given).open("rb") if Path(given).is_fifo() else None
+
+
+def _arriving(options: Namespace, scratch: Path) -> Arriving | None:
+    """Lines that can be answered before their end. An output file appears only whole."""
+    if options.format != LINES or options.output or options.text is not None:
+        return None
+    pipe = _pipe(options.file)
+    if not pipe or stat.S_ISREG(_status(options.file).st_mode):
+        return None
+    return Arriving(pipe, PIPED, options.encoding, scratch)
 
 
 def _open_input(options: Namespace, names: list[str], copy: Path) -> tuple[Table, str, str]:
@@ -113,11 +148,10 @@ def _open_input(options: Namespace, names: list[str], copy: Path) -> tuple[Table
     if options.text is not None:
         return Table("--text", ["text"], lambda: iter([(1, [options.text])])), LINES, options.text
     path, name, format_ = Path(options.file), options.file, options.format
-    piped = options.file == STDIN or path.is_fifo()
-    if piped:
+    if pipe := _pipe(options.file):
         with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer if options.file == STDIN else path.open("rb"), file)
-        name = "standard input"
+            shutil.copyfileobj(pipe, file)
+        name = PIPED
     elif path.is_file():
         before = _stamp(path)
         shutil.copyfile(path, copy)
@@ -126,7 +160,7 @@ def _open_input(options: Namespace, names: list[str], copy: Path) -> tuple[Table
     else:
         raise EmovoteError(f"there is no file {name}.")
     if not format_:
-        unnamed = piped or format_of(path) == "txt"
+        unnamed = pipe or format_of(path) == "txt"
         format_ = (
             _format_by_content(copy, name, names, options.encoding) if unnamed else format_of(path)
         )

@@ -17,6 +17,7 @@ from emovote.model import migration
 from emovote.model.bases import folder_name
 from emovote.model.loaded import DAMAGE
 from emovote.model.manifest import read_manifest
+from emovote.model.shared import model_folder
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import write_text
 
@@ -31,8 +32,9 @@ class Start:
     encoders: dict[str, dict[str, Any]]
 
 
-def copy_start(model: Path, target: Path) -> Start:
+def copy_start(named: Path, target: Path) -> Start:
     """`target` becomes the workspace's START."""
+    model = model_folder(named)
     manifest = read_manifest(model)
     try:
         described = {
@@ -40,16 +42,16 @@ def copy_start(model: Path, target: Path) -> Start:
             for name, entry in manifest.members.items()
         }
     except DAMAGE as error:
-        raise EmovoteError(f"--start-from: {model} is damaged ({error}).") from error
+        raise EmovoteError(f"--start-from: {named} is damaged ({error}).") from error
     if asking := [name for name, own in described.items() if own.settings.get("api")]:
         raise EmovoteError(
-            f"--start-from: {model} has the API member {asking[0]}, which would send your texts "
+            f"--start-from: {named} has the API member {asking[0]}, which would send your texts "
             "away. Start from a model that was exported without it."
         )
     tuned = [name for name, entry in manifest.members.items() if entry.kind in TUNED_KINDS]
     if not tuned:
         raise EmovoteError(
-            f"--start-from: {model} has no tuned encoder, only {', '.join(manifest.members)}. "
+            f"--start-from: {named} has no tuned encoder, only {', '.join(manifest.members)}. "
             "Train one with the cpu profile."
         )
     emovote.load(model)  # its check finds any damage
