@@ -1,0 +1,1 @@
+"""`emovote serve`: a request passes the guard, waits for a batch, and gets its answers."""
