@@ -18,9 +18,9 @@ COMMAND = ["predict", "--model", str(MODEL), "--format", "lines", "--scores"]
 LINES = ["text", 'so "sad", really', "", "=1+1", "¡Qué alegría, mañana es el día más feliz!", "end"]
 
 
-class Pipe:
+class Pipe(io.BytesIO):
     def __init__(self, content, size):
-        self.read = io.BytesIO(content).read
+        super().__init__(content)
         self.read1 = lambda _: self.read(size)
 
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import redirect_stdout
 
 from emovote.commands import init, predict
+from emovote.runtime.collector import quick_start_and_exit
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from emovote.evaluating.evaluation import evaluate
-    from emovote.evaluating.formats import as_json, as_text
+    with quick_start_and_exit():
+        from emovote.evaluating.evaluation import evaluate
+        from emovote.evaluating.formats import as_json, as_text
 
     stated = init.stated_keys(options)
     if options.language_column:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from emovote.data.formats.names import FORMATS, LINES
+from emovote.runtime.collector import quick_start_and_exit
 from emovote.runtime.errors import EmovoteError
 
 CLOSED_PIPE = 141  # the status of a program that SIGPIPE ends
@@ -66,7 +67,8 @@ def run(options: argparse.Namespace) -> None:
         if sys.stdin.isatty() and options.format != LINES:
             raise EmovoteError('give a FILE, or --text "...", or pipe texts in.')
         options.file = "-"
-    from emovote.labelling.files import predict
+    with quick_start_and_exit():
+        from emovote.labelling.files import predict
 
     try:
         predict(options)

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from emovote.labelling.job import Labelling
 from emovote.model.loaded import CHUNK_TEXTS
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import note, quiet
+
+PIPE_BYTES = 2**18
 
 
 class Arriving:
@@ -31,6 +34,7 @@ class Arriving:
 
     def labelled(self, job: Labelling) -> Iterator[list[Any]]:
         """Rows to print. All that is printed is flushed before it waits for more."""
+        _widen(self._pipe)
         sys.stdout.flush()
         for lines in self._batches():
             fitting = next((n for n, own in enumerate(lines) if _too_long(own)), len(lines))
@@ -94,6 +98,15 @@ class Arriving:
             if and_the_rest:
                 shutil.copyfileobj(self._pipe, file)
         return TextFile(self._scratch, self.table.name, self._encoding)
+
+
+def _widen(pipe: io.BufferedReader) -> None:
+    """A batch is what the pipe gathers while the last is labelled. Only Linux lets it hold more."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # a terminal
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
 def _too_long(line: str) -> bool:
