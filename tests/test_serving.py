@@ -241,6 +241,7 @@ def test_an_api_member_is_never_asked_to_explain_and_its_failures_log_no_text(ev
         ({"texts": "a", "threshold": 10**400}, 422, "threshold"),
         ({"texts": "a", "threshold": {"joyy": 0.5}}, 422, "Did you mean joy?"),
         ({"texts": "a", "threshold": 0.5, "track": "b"}, 422, "for track a"),
+        (dict.fromkeys(range(1001), SECRET), 413, "up to 1,000 fields"),
         ({"texts": [SECRET] * 1001}, 413, "up to 1,000 texts"),
         ({"texts": ["a", SECRET * 6000]}, 413, "place 1, the text has over 100,000"),
     ],

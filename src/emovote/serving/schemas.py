@@ -19,6 +19,7 @@ Texts = Annotated[
 ]
 Language = Annotated[str, Field(max_length=100)]
 Languages = Annotated[list[Language | None], Field(max_length=limits.REQUEST_TEXTS, fail_fast=True)]
+LabelName = Annotated[str, Field(max_length=1000)]
 TrackName = Annotated[Literal["a", "b"] | None, Field(description="a: present or not. b: 0 to 3.")]
 BY_LANGUAGE = "A code or name. An empty one is told from the text."
 
@@ -33,7 +34,7 @@ class ToLabel(Strict):
         default=None, description=f"{BY_LANGUAGE} Or one each."
     )
     track: TrackName = None
-    threshold: float | dict[str, float] | None = Field(
+    threshold: float | dict[LabelName, float] | None = Field(
         default=None,
         description="The probability from which a label is given: for all, or by name.",
     )
@@ -127,7 +128,8 @@ Body = TypeVar("Body", bound=BaseModel)
 def parse(body: bytearray, kind: type[Body]) -> Body:
     """No message quotes the body."""
     try:
-        content = json.loads(body)  # pydantic's reader refuses half of an emoji
+        # pydantic's reader would refuse half of an emoji.
+        content = json.loads(body, object_hook=_unless_huge)
     except json.JSONDecodeError as error:
         raise Refusal(400, f"The body is not JSON, at character {error.pos:,}.") from None
     except (ValueError, RecursionError):
@@ -136,6 +138,13 @@ def parse(body: bytearray, kind: type[Body]) -> Body:
         return kind.model_validate(content)
     except ValidationError as error:
         raise _refusal(error.errors(include_input=False)[0], list(kind.model_fields)) from None
+
+
+def _unless_huge(fields: dict[str, Any]) -> dict[str, Any]:
+    """Finding fault with each field would hold up other requests."""
+    if len(fields) > limits.OBJECT_FIELDS:
+        raise Refusal(413, f"An object may have up to {limits.OBJECT_FIELDS:,} fields.")
+    return fields
 
 
 def _refusal(problem: Any, fields: list[str]) -> Refusal:
