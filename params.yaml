@@ -120,7 +120,7 @@ profiles:
     stacker_recipe: default
     vote_recipe: default
 
-# The catalogue of members, by kind.
+# The catalogue of members, by kind. 8/12 is a share of the layers, so it suits any model.
 models:
   lexical:
     ngrams:
@@ -139,7 +139,7 @@ models:
       max_tokens: 128
       precision: auto
       int8: true
-      layer: 8
+      layer: 8/12
       gamma: 0.5
       landmarks: 4096
       alpha: 0.6
@@ -150,7 +150,7 @@ models:
       model: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
       max_tokens: 128
       precision: auto
-      layer: 10
+      layer: 10/12
       gamma: 0.5
       landmarks: 4096
       alpha: 0.6
@@ -161,7 +161,7 @@ models:
       model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
       max_tokens: 128
       precision: auto
-      layer: 12
+      layer: 12/12
       gamma: 0.5
       landmarks: 4096
       alpha: 0.6
@@ -174,8 +174,8 @@ models:
       max_tokens: 128
       precision: auto
       int8: true
-      frozen_layers: 2
-      dropped_layers: 2
+      frozen_layers: 2/12
+      dropped_layers: 2/12
       head: attention
       cache_gb: 4
       epochs: 2
@@ -196,7 +196,7 @@ models:
       model: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
       max_tokens: 128
       precision: auto
-      frozen_layers: 2
+      frozen_layers: 2/12
       head: attention
       cache_gb: 4
       epochs: 3
@@ -217,7 +217,7 @@ models:
       model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
       max_tokens: 128
       precision: auto
-      frozen_layers: 10
+      frozen_layers: 10/12
       cache_gb: 4
       epochs: 5
       patience: 2
@@ -236,7 +236,7 @@ models:
       model: sentence-transformers/LaBSE@836121a0533e5664b21c7aacc5d22951f2b8b25b
       max_tokens: 128
       precision: auto
-      frozen_layers: 2
+      frozen_layers: 2/12
       cache_gb: 8
       epochs: 5
       patience: 2
@@ -275,7 +275,7 @@ models:
       model: google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594
       max_tokens: 128
       precision: auto
-      frozen_layers: 8
+      frozen_layers: 8/12
       cache_gb: 4
       head: gated
       head_init: xavier
@@ -306,7 +306,7 @@ models:
       model: google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594
       max_tokens: 128
       precision: auto
-      frozen_layers: 8
+      frozen_layers: 8/12
       cache_gb: 4
       head: mean
       head_init: base_rates
@@ -331,7 +331,7 @@ models:
       max_tokens: 256
       precision: bfloat16
       four_bit: false
-      activation_checkpointing: true
+      activation_checkpointing: auto
       processes: 1
       adalora:
         modules: [q_proj, v_proj]
@@ -360,7 +360,7 @@ models:
       max_tokens: 256
       precision: bfloat16
       four_bit: false
-      activation_checkpointing: true
+      activation_checkpointing: auto
       processes: 1
       adalora:
         modules: [q_proj, v_proj]
@@ -389,7 +389,7 @@ models:
       max_tokens: 256
       precision: bfloat16
       four_bit: false
-      activation_checkpointing: true
+      activation_checkpointing: auto
       processes: 1
       adalora:
         modules: [q_proj, v_proj]
@@ -416,12 +416,12 @@ models:
     qwen_14b:
       model: Qwen/Qwen2.5-14B-Instruct
       max_tokens: 256
-      precision: bfloat16
+      precision: auto
       four_bit: true
-      activation_checkpointing: true
+      activation_checkpointing: auto
       processes: 1
       adalora:
-        modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
+        modules: all
         initial_rank: 24
         target_rank: 16
         alpha: 48
@@ -448,7 +448,7 @@ models:
       activation_checkpointing: false
       processes: 1
       adalora:
-        modules: [q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj, down_proj]
+        modules: all
         initial_rank: 12
         target_rank: 8
         alpha: 64

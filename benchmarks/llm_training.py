@@ -11,10 +11,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import peft
 import torch
 import trainer
-import transformers
 from side_by_side import take_turns
 
 from emovote.core import tables
@@ -22,25 +20,18 @@ from emovote.core.devices import pick_dtype
 from emovote.core.hub import load_tokenizer
 from emovote.core.params import Params
 from emovote.members.kinds.llm import PROMPT, Llm, LlmSettings
-from emovote.members.training.adalora import STEPS_BETWEEN_PRUNINGS
 from emovote.runtime.progress import quiet
 
 TEXTS, HELD_OUT = 384, 4
 
-settings = Params().get("models.llm.smollm", LlmSettings).model_copy(update={"epochs": 1})
+settings = Params().get("models.llm.smollm", LlmSettings).resolved()
+settings = settings.model_copy(update={"epochs": 1})
 language = (sys.argv[1:] or ["eng"])[0]
 rows = tables.read_split("train").query("language == @language")[: TEXTS + HELD_OUT]
 rows, emotions = rows.assign(fold=np.arange(len(rows)) >= HELD_OUT), tables.emotions_in(rows)
 examples = trainer.examples(
     load_tokenizer(settings.model), settings, rows[HELD_OUT:], emotions, PROMPT
 )
-
-
-class Reallocate(transformers.TrainerCallback):
-    """`Trainer` would never prune a rank."""
-
-    def on_optimizer_step(self, args, state, control, model, **_):
-        model.base_model.update_and_allocate(state.global_step)
 
 
 def ours():
@@ -58,21 +49,11 @@ def peer(batch_size=8, attention=None):
             "train_sampling_strategy": "group_by_length",
         }
     model, tokenizer = trainer.classifier(settings, emotions, **loading)
-    config = peft.AdaLoraConfig(
-        task_type="SEQ_CLS",
-        target_modules=adalora.modules,
-        init_r=adalora.initial_rank,
-        target_r=adalora.target_rank,
-        total_step=steps,
-        tinit=int(adalora.prune_from * steps),
-        tfinal=steps - int(adalora.prune_until * steps),
-        deltaT=STEPS_BETWEEN_PRUNINGS,
-    )
     trainer.train(
-        peft.get_peft_model(model, config),
+        trainer.with_adalora(model, adalora, steps),
         tokenizer,
         examples,
-        [Reallocate()],
+        [trainer.Reallocate()],
         num_train_epochs=1,
         per_device_train_batch_size=batch_size,
         **tuned,

@@ -1,12 +1,15 @@
-"""The peer of both training benchmarks: a multi-label classifier under transformers' `Trainer`."""
+"""The peer of the training benchmarks: a multi-label classifier under transformers' `Trainer`."""
 
 import tempfile
 
 import numpy as np
+import peft
 import transformers
 
 from emovote.core import tables
+from emovote.core.devices import pick_device
 from emovote.core.hub import load_pretrained, load_tokenizer
+from emovote.members.training.adalora import STEPS_BETWEEN_PRUNINGS
 
 
 def classifier(settings, emotions, **options):
@@ -23,6 +26,27 @@ def classifier(settings, emotions, **options):
     return model, tokenizer
 
 
+def with_adalora(model, adalora, steps):
+    config = peft.AdaLoraConfig(
+        task_type="SEQ_CLS",
+        target_modules=adalora.modules,
+        init_r=adalora.initial_rank,
+        target_r=adalora.target_rank,
+        total_step=steps,
+        tinit=int(adalora.prune_from * steps),
+        tfinal=steps - int(adalora.prune_until * steps),
+        deltaT=STEPS_BETWEEN_PRUNINGS,
+    )
+    return peft.get_peft_model(model, config)
+
+
+class Reallocate(transformers.TrainerCallback):
+    """`Trainer` would never prune a rank."""
+
+    def on_optimizer_step(self, args, state, control, model, **_):
+        model.base_model.update_and_allocate(state.global_step)
+
+
 def examples(tokenizer, settings, rows, emotions, prompt=""):
     encoded = tokenizer(
         list(prompt + rows["text"]), truncation=True, max_length=settings.max_tokens
@@ -36,7 +60,7 @@ def train(model, tokenizer, dataset, callbacks=None, **options):
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
-            use_cpu=True,
+            use_cpu=pick_device().type == "cpu",
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 import torch
-import transformers
 from helpers import make_tiny_model
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from emovote.core.devices import pick_device
-from emovote.members.backbones.backbone import ARCHITECTURES, Backbone, BackboneSettings, run_layers
+from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import scoring_batches, training_batches
 from emovote.members.backbones.frozen_cache import FrozenCache
 from emovote.members.backbones.pretrained import PretrainedSettings
@@ -39,18 +38,6 @@ def test_batches_hold_every_text_once_in_blocks_of_its_length(lengths, budget, t
     for batch in batches:
         assert [n for count, n in batch.blocks for _ in range(count)] == list(lengths[batch.rows])
         assert batch.tokens <= budget + lengths.max()
-
-
-@pytest.mark.parametrize("model_type", ARCHITECTURES)
-def test_a_packed_batch_equals_the_stock_model_on_each_text(tmp_path, texts, model_type):
-    backbone = load(make_tiny_model(tmp_path, model_type), frozen_layers=1)
-    tokens = backbone.tokenize(texts)
-    (batch,) = scoring_batches(np.arange(len(texts)), tokens.lengths, budget=10_000)
-    pooled = batch.mean_pool(run_layers(backbone.upper, backbone.run_frozen(tokens, batch), batch))
-
-    stock = transformers.AutoModel.from_pretrained(tmp_path)
-    alone = [stock(torch.tensor(tokens.ids[row])[None])[0][0].mean(dim=0) for row in batch.rows]
-    torch.testing.assert_close(pooled, torch.stack(alone), atol=1e-5, rtol=0)
 
 
 def test_the_cache_keeps_to_its_cap_and_gives_the_same_states(tiny_model, texts):

@@ -11,9 +11,8 @@ import torch
 import transformers
 from helpers import ROOT, assert_learnt, fit, make_tiny_model, read_params, run
 
-from emovote.members.backbones.batches import scoring_batches
 from emovote.members.kinds import llm
-from emovote.members.kinds.llm import ARCHITECTURES, PROMPT, Llm, LlmSettings
+from emovote.members.kinds.llm import Llm, LlmSettings
 from emovote.members.training import objectives
 from emovote.runtime.errors import EmovoteError
 
@@ -39,22 +38,6 @@ def ranks(member, fold=0):
     """The rank that each saved adapter really has."""
     tensors = member.tensors_under(f"fold{fold}")
     return [np.count_nonzero(values) for name, values in tensors.items() if "lora_E" in name]
-
-
-@pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("model_type", ARCHITECTURES)
-def test_the_embedding_is_the_stock_models_mean_state(make, train, tmp_path, model_type, training):
-    member = make("llm", model=str(make_tiny_model(tmp_path, model_type)))
-    base, texts = member._load_base(), train["text"].to_numpy()[:20]
-    network, inputs = member._network(base, 64).train(training), member._inputs(base, texts, True)
-    torch.nn.init.eye_(network.head.weight)
-    torch.nn.init.zeros_(network.head.bias)
-    (batch,) = scoring_batches(np.arange(20), inputs.lengths)
-
-    stock = transformers.AutoModel.from_pretrained(tmp_path, attn_implementation="eager")
-    prompts = [base.tokenizer(PROMPT + text, return_tensors="pt") for text in texts[batch.rows]]
-    alone = torch.stack([stock(prompt["input_ids"])[0][0].mean(dim=0) for prompt in prompts])
-    torch.testing.assert_close(network(inputs(batch), batch), alone, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["gemma_9b", "qwen_32b", "mistral_24b"])

@@ -14,6 +14,10 @@ from huggingface_hub.errors import GatedRepoError
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import from_workspace
 
+# What sentence-transformers adds to a model: its settings, and the names of a projection's weights.
+SENTENCE_SETTINGS = ("modules.json", "config_sentence_transformers.json", "[0-9]*/config.json")
+SENTENCE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+
 
 def load_pretrained(auto_class: Any, model: str, **options: Any) -> Any:
     """`auto_class.from_pretrained`, with a plain message if it fails."""
@@ -26,10 +30,10 @@ def load_pretrained(auto_class: Any, model: str, **options: Any) -> Any:
         )
 
 
-def load_model(auto_class: Any, model: str, **options: Any) -> Any:
-    """transformers would fill in missing weights at random."""
+def load_model(auto_class: Any, model: str, unused: tuple[str, ...] = (), **options: Any) -> Any:
+    """transformers would fill in missing weights at random. Those that start `unused` may be."""
     loaded, report = load_pretrained(auto_class, model, output_loading_info=True, **options)
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise EmovoteError(f"{model} lacks {len(missing)} of its weights, such as {missing[0]}.")
     return loaded
 
@@ -55,7 +59,11 @@ def local_folder(model: str) -> Path:
 
 def download(model: str, patterns: tuple[str, ...]) -> Path:
     """The folder of a pinned model, with those of its files that match."""
-    _, where, revision = _parse(pin(model))
+    return folder_with(pin(model), patterns)
+
+
+def folder_with(model: str, patterns: tuple[str, ...]) -> Path:
+    _, where, revision = _parse(model)
     if isinstance(where, Path):
         return where
     with _explained(model):
@@ -107,6 +115,11 @@ def _explained(model: str) -> Iterator[None]:
             raise EmovoteError(
                 f"{model} is gated. Accept its terms at https://huggingface.co/{_parse(model)[0]}, "
                 "then run `hf auth login` or set HF_TOKEN."
+            ) from error
+        if "trust_remote_code" in str(error):
+            raise EmovoteError(
+                f"{model} needs code of its own, which emovote never runs. Choose a model that "
+                "transformers itself has, or upgrade transformers."
             ) from error
         raise EmovoteError(
             f"cannot load the model {model}. Check its name and your connection, "

@@ -12,7 +12,7 @@ from emovote.runtime.messages import describe_problem, did_you_mean
 PARAMS = Path("params.yaml")
 
 T = TypeVar("T")
-Precision = Literal["auto", "bfloat16", "float32"]
+Precision = Literal["auto", "bfloat16", "float16", "float32"]
 
 
 class Settings(BaseModel):

@@ -18,6 +18,7 @@ from emovote.runtime.files import atomic_folder, write_json
 ON_THE_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)@([0-9a-f]{40})")
 OLD_WEIGHTS = "pytorch_model.bin"
 INDEX = "model.safetensors.index.json"
+SHARD = re.compile(r"model(\.safetensors)?-[\w-]+\.safetensors")
 CONFIGS = (
     "config.json",
     "generation_config.json",
@@ -27,6 +28,7 @@ CONFIGS = (
 FILES = (
     *(*CONFIGS, INDEX, "model.safetensors", "model-*.safetensors", "tokenizer.json"),
     *("added_tokens.json", "vocab.*", "merges.txt", "*.model", "chat_template.jinja"),
+    *("model.safetensors-*.safetensors", "bpe.codes", "dict.txt", "entity_vocab.json"),
 )
 # With such a key, transformers would open another file, or fetch code or a kernel.
 POINTER = re.compile(r"(_files?|_path|_implementation|auto_map|transformers_weights|init_inputs)$")
@@ -37,7 +39,17 @@ def folder_name(model: str) -> str:
     return hashlib.sha256(model.encode()).hexdigest()[:16]
 
 
-def download_base(model: str) -> Path:
+def download_base(model: str) -> None:
+    """All that training on it needs. A member stores what it takes from sentence-transformers."""
+    from emovote.core.hub import SENTENCE_SETTINGS, SENTENCE_WEIGHTS, download
+
+    _download_files(model)
+    safe, pickled = (f"[0-9]*/{name}" for name in SENTENCE_WEIGHTS)
+    if not any(download(model, (*SENTENCE_SETTINGS, safe)).glob(safe)):
+        download(model, (pickled,))
+
+
+def _download_files(model: str) -> Path:
     """The folder with all that running the model needs."""
     from emovote.core.hub import download
 
@@ -47,7 +59,7 @@ def download_base(model: str) -> Path:
 
 def bundle(model: str, target: Path, link: bool = False) -> None:
     """The files that running the model needs, and no setting that points to another."""
-    source = download_base(model)
+    source = _download_files(model)
     with atomic_folder(target) as draft:
         for path in source.iterdir():
             if path.name in CONFIGS:
@@ -117,9 +129,7 @@ def _without_pointers(config: dict[str, Any]) -> dict[str, Any]:
 def _pointers(config: Any) -> Iterator[str]:
     for key, value in config.items() if isinstance(config, dict) else ():
         if key == "weight_map":
-            yield from (
-                n for n in value.values() if not re.fullmatch(r"model-[\w-]+\.safetensors", n)
-            )
+            yield from (n for n in value.values() if not SHARD.fullmatch(n))
         elif POINTER.search(key) or key in ("vocab", "merges"):
             yield key
         else:

@@ -21,7 +21,7 @@ from emovote.model.ensemble import Ensemble
 from emovote.model.labelled import UNSEEN, Columns, Labelled
 from emovote.model.languages import Identifier
 from emovote.model.manifest import PROFILES, read_manifest
-from emovote.model.members import load_member
+from emovote.model.members import in_turn, load_member
 from emovote.model.probing import check_probes
 from emovote.model.routing import route
 from emovote.prompting.account import Limits
@@ -163,7 +163,8 @@ class Model:
         with self._lock, quiet():
             for name in ensemble.entry.members:
                 member = self._members[name]
-                answers[name] = member.score(rows)[..., "ab".index(track)]
+                scores = in_turn(self._members, name, member.score, rows)
+                answers[name] = scores[..., "ab".index(track)]
                 found.truncated[filled] |= member.truncated(rows)
                 found.refused[filled] |= member.refused(rows, answers[name], track)
         decided = ensemble.decide(answers, codes, wordless, thresholds)

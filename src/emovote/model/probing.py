@@ -14,6 +14,7 @@ from emovote.model import migration
 from emovote.model.ensemble import Ensemble
 from emovote.model.languages import Identifier
 from emovote.model.manifest import PROBES, Manifest
+from emovote.model.members import in_turn
 from emovote.runtime.errors import EmovoteError
 
 EXACT = 1e-3
@@ -47,7 +48,8 @@ def check_probes(
     found, rounding = probe_the_rest(texts, identifier, ensembles), {}
     for name, member in members.items():
         languages = member.probe_languages(identifier.languages)
-        own = member.probe(texts, languages if manifest.probes_each_language else languages[:1])
+        languages = languages if manifest.probes_each_language else languages[:1]
+        own = in_turn(members, name, member.probe, texts, languages)
         found |= {f"member {name}/{key}": values for key, values in own.items()}
         if member.is_pretrained:
             in_int8 = getattr(member.settings, "int8", False)

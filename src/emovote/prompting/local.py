@@ -9,7 +9,15 @@ import numpy as np
 import torch
 import transformers
 
-from emovote.core.devices import memory_explained, pick_device, pick_dtype
+from emovote.core.devices import (
+    after_pass,
+    give_back_memory,
+    memory_explained,
+    pick_device,
+    pick_dtype,
+    require_finite,
+    start_on,
+)
 from emovote.core.hub import load_model, load_pretrained, load_tokenizer
 from emovote.core.params import Precision
 from emovote.prompting.backend import Question
@@ -42,13 +50,14 @@ class LocalBackend:
         self.name, self.cache = model, cache
         self.config, self.tokenizer = checked_config(model), load_tokenizer(model)
         self.device = pick_device()
-        self.dtype = pick_dtype(precision, self.device)
+        self.dtype = pick_dtype(precision, self.device, self.config.model_type)
         controls = [token for token in self.tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._control_tokens = re.compile("|".join(map(re.escape, controls)) or "(?!)")
 
     @cached_property
     def model(self) -> Any:
         """Loaded at the first question that is not in the cache."""
+        start_on(self.device, self.dtype, self.name)
         kind = transformers.AutoModelForCausalLM
         if self.config.is_encoder_decoder:
             kind = transformers.AutoModelForSeq2SeqLM  # type: ignore[assignment]
@@ -150,7 +159,10 @@ class LocalBackend:
             options = {"decoder_input_ids": start}
         logits = self.model(input_ids=ids, use_cache=False, **options).logits[:, -1].float()
         by_word = [logits[:, tokens].logsumexp(dim=1) for tokens in self._first_tokens(words)]
-        return list(torch.stack(by_word, dim=1).softmax(dim=1).tolist())
+        probabilities = torch.stack(by_word, dim=1).softmax(dim=1)
+        require_finite(probabilities, self.dtype)  # or the cache would keep it
+        after_pass(self.device)
+        return list(probabilities.tolist())
 
     def _first_tokens(self, words: tuple[str, ...]) -> list[list[int]]:
         """The token that each word starts with, in lower case and capitalised."""
@@ -194,6 +206,7 @@ class LocalBackend:
         torch.manual_seed(seed)
         sampling = {"do_sample": True, "temperature": 0.9, "top_p": 0.9, "max_new_tokens": 48}
         written = model.generate(ids, attention_mask=torch.ones_like(ids), **sampling)
+        give_back_memory(self.device)  # each new token brought new shapes
         start = 0 if self.config.is_encoder_decoder else ids.shape[1]
         return list(self.tokenizer.batch_decode(written[:, start:], skip_special_tokens=True))
 

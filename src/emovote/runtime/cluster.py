@@ -10,8 +10,10 @@ import pickle
 import sys
 import tempfile
 import threading
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,7 @@ from emovote.runtime.progress import progress
 # Those that say where things are. A worker keeps its own devices and threads.
 SHARED_VARIABLES = ("DVC_ROOT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 CONNECT_SECONDS = 15
+WATCH_SECONDS = 5  # between looks at whether any worker is left
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -68,12 +71,39 @@ def _connect() -> Any:
         raise EmovoteError(f"no Dask scheduler answers at {scheduler()}: {error}") from error
 
 
+def _wait_for_workers(client: Any, gpus: int = 0) -> list[float]:
+    """Each worker's GPUs, once one has `gpus`. Its job may be queued, or have reached its limit."""
+    said = False
+    while True:
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        held = [worker["resources"].get("GPU", 0) for worker in workers]
+        if max(held, default=-1) >= gpus:
+            return held
+        if not said:
+            said, which = True, " with enough GPUs" * bool(held)
+            print(
+                f"The cluster at {scheduler()} has no workers{which}. Waiting for one to join. "
+                "To run here instead, stop this and unset EMOVOTE_SCHEDULER.",
+                file=sys.stderr,
+            )
+        time.sleep(0.5)
+
+
+def _as_completed(client: Any, futures: list[Any], gpus: int) -> Iterator[Any]:
+    from distributed import wait
+
+    while futures:
+        with suppress(TimeoutError):
+            wait(futures, WATCH_SECONDS, "FIRST_COMPLETED")
+        if done := [future for future in futures if future.done()]:
+            yield from done
+            futures = [future for future in futures if future not in done]
+        else:
+            _wait_for_workers(client, gpus)
+
+
 def _suitable_workers(client: Any, gpus: int) -> tuple[int, dict[str, int]]:
-    if not client.nthreads():
-        print(f"Waiting for a worker to join {scheduler()}.", file=sys.stderr)
-        client.wait_for_workers(1)
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    held = [worker["resources"].get("GPU", 0) for worker in workers]
+    held = _wait_for_workers(client)
     if not gpus or not any(held):
         return len(held), {}
     if gpus > max(held):
@@ -82,8 +112,6 @@ def _suitable_workers(client: Any, gpus: int) -> tuple[int, dict[str, int]]:
 
 
 def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
-    from distributed import as_completed
-
     variables = {name: os.environ[name] for name in SHARED_VARIABLES if name in os.environ}
     variables["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
     here = str(Path.cwd())
@@ -124,7 +152,7 @@ def _run_all(client: Any, jobs: list[Path], resources: dict[str, int]) -> None:
     ]
     try:
         with progress("On the cluster", len(jobs), "tasks") as bar:
-            for future in as_completed(futures):
+            for future in _as_completed(client, futures, resources.get("GPU", 0)):
                 if future.status == "error":
                     raise EmovoteError(f"the cluster failed: {future.exception()}")
                 if problem := future.result():

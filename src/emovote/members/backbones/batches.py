@@ -31,6 +31,11 @@ class Batch:
     def tokens(self) -> int:
         return sum(texts * length for texts, length in self.blocks)
 
+    @property
+    def positions(self) -> np.ndarray:
+        """Each token's place in its text."""
+        return np.concatenate([np.tile(np.arange(length), texts) for texts, length in self.blocks])
+
     def share(self, rank: int, processes: int, lengths: np.ndarray, budget: int) -> list["Batch"]:
         """One process's share of the texts, in passes of about `budget` tokens."""
         parts = _cut(self.rows[rank::processes], lengths, budget)

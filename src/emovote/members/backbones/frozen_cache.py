@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
+from emovote.core.devices import after_pass
 from emovote.members.backbones.backbone import Backbone
-from emovote.members.backbones.batches import Batch, scoring_batches
+from emovote.members.backbones.batches import SCORING_TOKENS, Batch, scoring_batches
+from emovote.members.backbones.passes import Passes
 from emovote.runtime.progress import progress
-
-STORED = torch.float16  # also when nothing is kept, so that the tuned layers always see the same
 
 
 class FrozenCache:
@@ -18,17 +18,21 @@ class FrozenCache:
         self.tokens = backbone.tokenize(texts)
         self.lengths = self.tokens.lengths
         self.ends = np.cumsum(self.lengths)
-        self.kept = self.ends * backbone.width * STORED.itemsize <= max_bytes
+        self.kept = self.ends * backbone.width * backbone.stored_dtype.itemsize <= max_bytes
         size = int(self.lengths[self.kept].sum())
-        self.states = torch.empty((size, backbone.width), dtype=STORED)
+        self.states = torch.empty((size, backbone.width), dtype=backbone.stored_dtype)
         if not size:
             return
         if not self.kept.all():
             print(f"cache_gb holds {size / self.ends[-1]:.0%} of the tokens; more would be faster.")
-        with progress("Frozen layers", size, "tokens") as bar:
-            for batch in scoring_batches(np.flatnonzero(self.kept), self.lengths):
+        Passes(SCORING_TOKENS).run(self._fill, size)
+
+    def _fill(self, budget: int) -> None:
+        with progress("Frozen layers", len(self.states), "tokens") as bar:
+            for batch in scoring_batches(np.flatnonzero(self.kept), self.lengths, budget):
                 for row, states in self._by_row(batch).items():
                     self._slot(row).copy_(states)
+                after_pass(self.backbone.device)
                 bar.update(batch.tokens)
 
     def __call__(self, batch: Batch) -> torch.Tensor:
@@ -40,7 +44,8 @@ class FrozenCache:
         return torch.cat(states).to(self.backbone.device)
 
     def _compute(self, batch: Batch) -> torch.Tensor:
-        return self.backbone.run_frozen(self.tokens, batch).to(STORED)
+        """Rounded also when nothing is kept, so that the tuned layers always see the same."""
+        return self.backbone.run_frozen(self.tokens, batch).to(self.states.dtype)
 
     def _by_row(self, batch: Batch) -> dict[int, torch.Tensor]:
         states = self._compute(batch).cpu().split(self.lengths[batch.rows].tolist())

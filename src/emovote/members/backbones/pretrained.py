@@ -1,15 +1,19 @@
 """The settings of every member that runs a pretrained model on batches without padding."""
 
-from typing import Any, Self
+from typing import Self
 
-import transformers
+import numpy as np
 from pydantic import Field
 
 from emovote.core.devices import pick_device
-from emovote.core.hub import load_pretrained, pin
+from emovote.core.hub import pin
 from emovote.core.params import Precision
-from emovote.members.contract.member import StoredSettings
+from emovote.members.backbones.architectures import outline
+from emovote.members.backbones.tokens import token_reader
+from emovote.members.contract.scorer import StoredSettings
 from emovote.runtime.errors import EmovoteError
+
+LEAST_ROOM = 12  # characters, beside the prefix
 
 
 class PretrainedSettings(StoredSettings):
@@ -20,19 +24,20 @@ class PretrainedSettings(StoredSettings):
     def pinned(self) -> Self:
         return self.model_copy(update={"model": pin(self.model)})
 
-    def checked_config(self, architectures: tuple[str, ...]) -> Any:
-        """The model's configuration, which is a small download, if this member can run it."""
-        pick_device()
-        config = load_pretrained(transformers.AutoConfig, self.model)
-        if config.model_type not in architectures:
-            raise EmovoteError(
-                f"{self.model} is a {config.model_type} model; "
-                f"this kind of member runs {', '.join(architectures)}."
-            )
-        return config
+    def resolved(self) -> Self:
+        """With all filled in that was left to the model. A stored member has nothing left."""
+        return self
 
-    def require_room(self, longest: int) -> None:
-        if self.max_tokens > longest:
+    def check_model(self, prefix: str = "") -> None:
+        pick_device()
+        if (longest := outline(self.model).longest) and self.max_tokens > longest:
             raise EmovoteError(
                 f"max_tokens is {self.max_tokens}; {self.model} takes up to {longest}."
+            )
+        if not prefix:
+            return
+        reader = token_reader(self.model, self.max_tokens, prefix)
+        if reader.room < LEAST_ROOM or reader.overflows(np.array(["a b c d"], dtype=object))[0]:
+            raise EmovoteError(
+                f"the prefix {prefix!r} leaves a text no room. Raise max_tokens, or shorten it."
             )

@@ -15,19 +15,23 @@ _ONE_AT_A_TIME = threading.Lock()  # models share a tokenizer, which keeps its l
 
 
 class Tokens:
-    def __init__(self, tokenizer: Any, texts: np.ndarray, limit: int, device: torch.device) -> None:
+    def __init__(
+        self, tokenizer: Any, texts: np.ndarray, limit: int, device: torch.device, prefix: str = ""
+    ) -> None:
         self.device = device
+        # Some tokenizers add nothing of their own, and an empty text still needs a state.
+        nothing = [tokenizer.eos_token_id or 0]
         self.ids: list[np.ndarray] = []
         for start in range(0, len(texts), CHUNK):
             # A text that spells out a control token, such as [SEP], stays text.
             with _ONE_AT_A_TIME:
                 encoded = tokenizer(
-                    list(texts[start : start + CHUNK]),
+                    [prefix + text for text in texts[start : start + CHUNK]],
                     truncation=True,
                     max_length=limit,
                     split_special_tokens=True,
                 )
-            self.ids += [np.array(ids) for ids in encoded["input_ids"]]
+            self.ids += [np.array(ids or nothing) for ids in encoded["input_ids"]]
         self.lengths = np.array([len(ids) for ids in self.ids], dtype=int)
 
     def __call__(self, batch: Batch) -> torch.Tensor:
@@ -40,9 +44,8 @@ def token_reader(model: str, limit: int, prompt: str = "") -> Reader:
         # A token has at least one byte, and a tokenizer adds few of its own.
         longer = np.array([len((prompt + t).encode()) + 8 > limit for t in texts], dtype=bool)
         if longer.any():
-            tokens = Tokens(
-                load_tokenizer(model), prompt + texts[longer], limit + 1, torch.device("cpu")
-            )
+            cpu = torch.device("cpu")
+            tokens = Tokens(load_tokenizer(model), texts[longer], limit + 1, cpu, prompt)
             longer[longer] = tokens.lengths > limit
         return longer
 

@@ -71,6 +71,9 @@ class Member(Scorer[S], Generic[S]):
     def connect(self, name: str, params: Params) -> None:
         """Take the workspace's parameters that change no score, such as a spending cap."""
 
+    def load_base(self) -> None:
+        """Load now whatever pretrained model scoring would load, and say where it runs."""
+
     def plots(self) -> dict[str, pd.DataFrame]:
         """How fitting went, as tables for metrics/curves/<member>/<name>.csv."""
         return {}

@@ -46,6 +46,7 @@ def _load_and_score(kind: str, folder: Path, shards: list[Shard]) -> list[Any]:
 def _score(member: Member, shards: list[Shard]) -> list[Any]:
     sizes = [0 if isinstance(own, list) else int(own["text"].str.len().sum()) for own in shards]
     results = []
+    member.load_base()
     with progress("Scoring", sum(sizes), "characters", shown=any(sizes)) as bar, quiet():
         for shard, size in zip(shards, sizes, strict=True):
             results.append(_score_shard(member, shard))

@@ -16,12 +16,15 @@ from emovote.runtime.errors import EmovoteError
 
 GRU_WIDTH = 128  # each way; the paper gives none
 
+Head = Literal["gated", "cls", "attention", "mean"]
+
 
 class StoredBert(StoredEncoder):
-    head: Literal["gated", "cls", "attention", "mean"]  # type: ignore[assignment]
+    head: Head  # type: ignore[assignment]
 
 
-class BertSettings(StoredBert, EncoderSettings):
+class BertSettings(EncoderSettings):
+    head: Head  # type: ignore[assignment]
     stop_on: Literal["fold", "dev"]
 
     @property
@@ -112,11 +115,15 @@ def _first_tokens(hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
 
 @torch.no_grad()
 def _encode(backbone: Backbone, names: list[str]) -> torch.Tensor:
-    """Each name's mean state in the untuned model, whose upper layers stay on the CPU."""
+    """Each name's mean state in the untuned model."""
     tokens = backbone.tokenize(np.array(names, dtype=object))
     batch = Batch.of(np.arange(len(names)), tokens.lengths)
-    hidden = backbone.run_frozen(tokens, batch).to("cpu", torch.float32)
-    return batch.mean_pool(run_layers(backbone.upper, hidden, batch))
+    given = backbone.run_frozen(tokens, batch) if backbone.splits else tokens(batch)
+    if not backbone.own:  # in float32, on the CPU, where the upper layers are kept
+        return batch.mean_pool(run_layers(backbone.upper, given.to("cpu", torch.float32), batch))
+    hidden = backbone.run_upper(backbone.upper.to(backbone.device), given, batch)
+    backbone.upper.cpu()
+    return batch.mean_pool(hidden).cpu()
 
 
 MEMBER = Bert

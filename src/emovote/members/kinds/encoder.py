@@ -3,25 +3,22 @@
 import copy
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
-from emovote.core.devices import mixed_precision
+from emovote.members.backbones.architectures import outline
 from emovote.members.backbones.attention_head import AttentionHead
-from emovote.members.backbones.backbone import (
-    Backbone,
-    BackboneSettings,
-    check_backbone,
-    run_layers,
-)
+from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import Batch
 from emovote.members.backbones.frozen_cache import FrozenCache
+from emovote.members.backbones.layer_counts import LayerCount, frozen_and_dropped
+from emovote.members.backbones.left_to_model import Prefix, prefix_and_pooling
 from emovote.members.backbones.start import StartSettings, Tensors, below, copy_known, read_start
 from emovote.members.contract.examples import Examples
-from emovote.members.training.network import MeanHead, Network
+from emovote.members.training.network import Inputs, MeanHead, Network
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 
@@ -33,8 +30,24 @@ class StoredEncoder(StoredNetworks, BackboneSettings):
 
 
 class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
+    prefix: Prefix = "auto"
+    frozen_layers: LayerCount
+    dropped_layers: LayerCount = 0
     dropout: float = Field(ge=0, lt=1)
     cache_gb: NonNegativeFloat
+
+    @model_validator(mode="after")
+    def _pools_once(self) -> Self:
+        if self.head != "mean" and self.pooling not in ([], ["mean"]):
+            raise ValueError(f"the head {self.head} does its own pooling. Set head to mean")
+        return self
+
+    def resolved(self) -> Self:
+        found = prefix_and_pooling(self, own_pooling=self.head == "mean")
+        found["frozen_layers"], found["dropped_layers"] = frozen_and_dropped(
+            self.frozen_layers, self.dropped_layers, self.model, outline(self.model)
+        )
+        return self.model_copy(update=found)
 
     def other_inputs(self) -> str:
         return self.start_hash()
@@ -43,7 +56,7 @@ class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
         super().check_resources()
         if self.start:
             self.start_file()
-        check_backbone(self, self.frozen_layers + self.dropped_layers)
+        self.check_model(self.resolved().prefix)
 
 
 class TunedLayers(Network):
@@ -51,7 +64,7 @@ class TunedLayers(Network):
 
     def __init__(self, backbone: Backbone, head: torch.nn.Module, dropout: float) -> None:
         super().__init__()
-        self.compute_dtype = backbone.dtype
+        self.backbone, self.compute_dtype = backbone, backbone.dtype
         self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
         self.head = head
         for module in self.layers.modules():
@@ -59,10 +72,16 @@ class TunedLayers(Network):
                 module.p = dropout
         self.to(backbone.device)
 
-    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        with mixed_precision(hidden.device, self.compute_dtype):
-            hidden = run_layers(self.layers, hidden.to(self.compute_dtype), batch)
-        logits: torch.Tensor = self.head(hidden.float(), batch)
+    @property
+    def has_dropout(self) -> bool:
+        return any(isinstance(own, torch.nn.Dropout) and own.p > 0 for own in self.modules())
+
+    def states(self, given: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """The top layer's token states, in float32, from what the member's inputs give."""
+        return self.backbone.run_upper(self.layers, given, batch).float()
+
+    def forward(self, given: torch.Tensor, batch: Batch) -> torch.Tensor:
+        logits: torch.Tensor = self.head(self.states(given, batch), batch)
         return logits
 
 
@@ -92,21 +111,27 @@ class Encoder(Neural[S, Backbone], Generic[S]):
         if self._start[1] and isinstance(head, AttentionHead):
             copy_known(self._start[1], head)
 
-    def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> FrozenCache:
+    def _inputs(self, base: Backbone, texts: np.ndarray, training: bool) -> Inputs:
+        if not base.splits:
+            return base.tokenize(texts)
         cache = FrozenCache(base, texts, max_bytes=self.settings.cache_gb * 1e9 if training else 0)
         if training and cache.kept.all():
             base.drop_frozen()
         return cache
 
+    @property
+    def prefix(self) -> str:
+        return self.settings.prefix
+
     def _network(self, base: Backbone, outputs: int) -> TunedLayers:
         return TunedLayers(base, self._head(base, outputs), self.settings.dropout)
 
-    def _scoring_network(self, fold: int) -> Network:
+    def _scoring_network(self, fold: int) -> TunedLayers:
         return self._frozen_folds[fold]
 
     @cached_property
-    def _frozen_folds(self) -> list[Network]:
-        networks: list[Network] = []
+    def _frozen_folds(self) -> list[TunedLayers]:
+        networks = []
         outputs = self.tensors["taught"].size
         for fold in range(self.settings.folds):
             network = TunedLayers(self._base, self._head(self._base, outputs), dropout=0)
@@ -116,8 +141,9 @@ class Encoder(Neural[S, Backbone], Generic[S]):
         return networks
 
     def _head(self, base: Backbone, outputs: int) -> torch.nn.Module:
-        kind = AttentionHead if self.settings.head == "attention" else MeanHead
-        return kind(base.width, outputs)
+        if self.settings.head == "attention":
+            return AttentionHead(base.width, outputs)
+        return MeanHead(base.width, outputs, self.settings.pooling)
 
 
 MEMBER = Encoder

@@ -4,23 +4,51 @@ peft leaves two parts of AdaLoRA to its caller, and trains without a word if the
 reallocating the ranks, and (for a model with no loss of its own) the orthogonality regulariser.
 """
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+import transformers
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from emovote.core.devices import mixed_precision
 from emovote.core.params import Settings
 from emovote.members.backbones.batches import Batch
+from emovote.members.backbones.own_forward import token_states
 from emovote.members.training.network import MeanHead, Network
 from emovote.runtime.errors import EmovoteError
 
+ALL = "all"  # in the place of the modules' names: each that can take an adapter
 STEPS_BETWEEN_PRUNINGS = 10
 IMPORTANCE = ("ipt", "exp_avg_ipt", "exp_avg_unc")  # the state of peft's RankAllocator
 
 
+def _listed(value: object) -> object:
+    return [ALL] if value == ALL else value
+
+
+def adaptable(model: Any) -> dict[str, list[torch.Tensor]]:
+    """The weights of the linear layers that peft can adapt, by the last part of their names."""
+    found: dict[str, list[torch.Tensor]] = {}
+    others = set()
+    for path, module in model.named_modules():
+        if isinstance(module, torch.nn.Linear | transformers.Conv1D):  # GPT-2's
+            found.setdefault(path.rpartition(".")[2], []).append(module.weight)
+        else:
+            others.add(path.rpartition(".")[2])
+        if "Mamba" in type(module).__name__:  # its kernel reads those weights by itself
+            others |= {"out_proj", "dt_proj"}
+    return {name: weights for name, weights in found.items() if name not in others}
+
+
 class Adapters(Settings):
-    modules: list[str] = Field(min_length=1)
+    modules: Annotated[list[str], Field(min_length=1), BeforeValidator(_listed)]
     initial_rank: PositiveInt
     alpha: PositiveFloat
 
@@ -53,22 +81,25 @@ class AdaLoraEmbedder(Network):
             target_r=getattr(settings, "target_rank", 1),  # a stored member prunes no more
             lora_alpha=settings.alpha,  # type: ignore[arg-type]
             deltaT=STEPS_BETWEEN_PRUNINGS,
+            fan_in_fan_out=any(isinstance(own, transformers.Conv1D) for own in base.modules()),
             total_step=1,  # until `plan`
         )
         self.adapted: Any = peft.get_peft_model(base, self.config).base_model
         # Outside the adapted model, where peft would freeze it.
-        self.head = MeanHead(base.config.hidden_size, outputs).to(base.device)
+        self.head = MeanHead(base.get_input_embeddings().embedding_dim, outputs).to(base.device)
 
     def forward(self, ids: torch.Tensor, batch: Batch) -> torch.Tensor:
-        positions = torch.cat(
-            [torch.arange(length).repeat(count) for count, length in batch.blocks]
-        )
         with mixed_precision(ids.device, self.compute_dtype):
-            output = self.adapted.model(
-                ids[None], position_ids=positions[None].to(ids.device), use_cache=False, batch=batch
-            )
-        logits: torch.Tensor = self.head(output.last_hidden_state[0], batch)
+            hidden = token_states(self.adapted.model, ids, batch, causal=True)
+        logits: torch.Tensor = self.head(hidden, batch)
         return logits
+
+    def save_memory(self) -> bool:
+        base = self.adapted.model
+        if base.is_activation_checkpointing or not base.supports_gradient_checkpointing:
+            return False
+        base.activation_checkpointing_enable({"use_reentrant": False})
+        return True
 
     def plan(self, steps: int) -> int:
         if steps < 2:

@@ -9,24 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from emovote.members.backbones.batches import Batch, scoring_batches, training_batches
+from emovote.core.devices import after_pass, require_finite
+from emovote.members.backbones.batches import scoring_batches, training_batches
+from emovote.members.backbones.passes import Passes
 from emovote.members.training import objectives
-from emovote.members.training.network import Inputs, Network, Weights
+from emovote.members.training.network import Network, Weights
 from emovote.members.training.optimizer import TrainingSettings, make_optimizer, set_rate
-from emovote.members.training.parallel import Team
-from emovote.runtime.errors import EmovoteError
+from emovote.members.training.steps import DIVERGED, Job, Steps
 from emovote.runtime.files import atomic
 from emovote.runtime.progress import progress
-
-
-@dataclass(frozen=True)
-class Job:
-    """What is the same in every fold."""
-
-    settings: TrainingSettings
-    inputs: Inputs
-    targets: np.ndarray  # (texts, emotions, levels); NaN cells teach nothing
-    team: Team
 
 
 @dataclass
@@ -72,7 +63,7 @@ def train_fold(
     dropout_seed = int(rng.integers(2**31))
     steps = sum(map(len, epochs))
     first_kept_step = network.plan(steps)
-    optimizer = make_optimizer(network, settings)
+    optimizer, stepping = make_optimizer(network, settings), Steps(job, network)
 
     state = Checkpoint.load(path)
     done = len(state.curve)
@@ -88,10 +79,11 @@ def train_fold(
         for epoch in range(done, settings.epochs):
             torch.manual_seed(dropout_seed + epoch * team.size + team.rank)
             network.train()
+            stepping.start_epoch()
             losses = []
             for batch in epochs[epoch]:
                 set_rate(optimizer, settings, epoch, step, steps)
-                losses.append(_set_gradients(job, network, batch))
+                losses.append(stepping.set_gradients(batch))
                 optimizer.step()
                 step += 1
                 network.after_step(step)
@@ -120,45 +112,23 @@ def train_fold(
                 break
 
 
-def _set_gradients(job: Job, network: Network, batch: Batch) -> float:
-    """One step's gradients, added up over its passes and processes. Returns its loss."""
-    settings, team = job.settings, job.team
-    weights = list(network.trainable().values())
-    cells = max(int((~np.isnan(job.targets[batch.rows])).sum()), 1)
-    total = weights[0].new_zeros(1)
-    for part in batch.share(team.rank, team.size, job.inputs.lengths, settings.pass_tokens):
-        targets = torch.from_numpy(job.targets[part.rows]).to(total.device)
-        logits = network(job.inputs(part), part).view_as(targets)
-        loss = objectives.LOSSES[settings.loss](logits, targets) / cells
-        loss.backward()
-        total += loss.detach()
-    for weight in weights:
-        if weight.grad is None:  # this process had no rows
-            weight.grad = torch.zeros_like(weight)
-    team.add_up([total, *(weight.grad for weight in weights if weight.grad is not None)])
-    if (penalty := network.penalty()) is not None:
-        penalty.backward()
-    _require_finite(torch.nn.utils.clip_grad_norm_(weights, settings.max_gradient_norm or math.inf))
-    return float(total)
-
-
 @torch.no_grad()
 def _predict(job: Job, network: Network, mask: np.ndarray) -> torch.Tensor:
     network.eval()
-    device = next(network.head.parameters()).device
+    device, lengths = next(network.head.parameters()).device, job.inputs.lengths
     probabilities = torch.zeros(job.targets.shape, device=device)
-    batches = scoring_batches(np.flatnonzero(mask), job.inputs.lengths, job.settings.pass_tokens)
-    for batch in batches[job.team.rank :: job.team.size]:
-        logits = network(job.inputs(batch), batch)
-        probabilities[batch.rows] = logits.sigmoid().view(-1, *job.targets.shape[1:])
+    rows = np.flatnonzero(mask)[job.team.rank :: job.team.size]
+
+    def score(budget: int) -> None:
+        for batch in scoring_batches(rows, lengths, budget):
+            logits = network(job.inputs(batch), batch)
+            probabilities[batch.rows] = logits.sigmoid().view(-1, *job.targets.shape[1:])
+            after_pass(device)
+
+    Passes(job.settings.pass_tokens).run(score, lengths[rows].sum())
     job.team.add_up([probabilities])
-    _require_finite(probabilities)
+    require_finite(probabilities, network.compute_dtype, DIVERGED)
     return probabilities.cpu()[mask]
-
-
-def _require_finite(values: torch.Tensor) -> None:
-    if not values.isfinite().all():
-        raise EmovoteError("training diverged. Lower this member's learning rates.")
 
 
 def _validate(settings: TrainingSettings, targets: np.ndarray, probabilities: np.ndarray) -> float:

@@ -1,11 +1,13 @@
 """What the training loop asks of a model, and of its inputs."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 
 from emovote.members.backbones.batches import Batch
+from emovote.members.backbones.pooling import pool
 
 Weights = dict[str, torch.Tensor]
 
@@ -22,6 +24,16 @@ class Network(torch.nn.Module):
     """`forward(inputs(batch), batch)` gives (texts, outputs) logits. The hooks are for AdaLoRA."""
 
     head: torch.nn.Module  # it has a learning rate of its own
+    compute_dtype: torch.dtype
+
+    @property
+    def has_dropout(self) -> bool:
+        """If so, how a step is cut into passes decides which states are dropped."""
+        return False
+
+    def save_memory(self) -> bool:
+        """From now on, spend time to save memory. False if it has no way left to."""
+        return False
 
     def trainable(self) -> dict[str, torch.nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
@@ -59,7 +71,11 @@ class Network(torch.nn.Module):
 
 
 class MeanHead(torch.nn.Linear):
-    """A linear layer on the mean of a text's token states."""
+    """A linear layer on the mean of a text's token states, or on another `pooling` of them."""
+
+    def __init__(self, width: int, outputs: int, pooling: Sequence[str] = ("mean",)) -> None:
+        super().__init__(width * len(pooling), outputs)
+        self.pooling = pooling
 
     def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:  # type: ignore[override]
-        return super().forward(batch.mean_pool(hidden))
+        return super().forward(pool(hidden, batch, self.pooling))

@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from emovote.core.devices import memory_explained
+from emovote.core.devices import after_pass, memory_explained, require_finite
 from emovote.members.backbones.batches import scoring_batches
+from emovote.members.backbones.passes import Passes
 from emovote.members.backbones.tokens import token_reader
 from emovote.members.contract.examples import Examples, from_levels
 from emovote.members.contract.member import Member
 from emovote.members.reading.reader import Reader
-from emovote.members.training.loop import Checkpoint, Job, train_fold
+from emovote.members.training.loop import Checkpoint, train_fold
 from emovote.members.training.network import Inputs, Network, Weights
 from emovote.members.training.optimizer import TrainingSettings
 from emovote.members.training.parallel import Team, run_as_team
+from emovote.members.training.steps import Job
 from emovote.runtime.cluster import spread
 from emovote.runtime.progress import progress
 
@@ -33,6 +35,14 @@ Base = TypeVar("Base")
 
 class Neural(Member[S], Generic[S, Base]):
     curve: list[dict[str, float]]  # one row per fold and epoch
+
+    def __init__(self, settings: S, emotions: list[str]) -> None:
+        super().__init__(settings.resolved(), emotions)
+
+    @property
+    @abstractmethod
+    def prefix(self) -> str:
+        """What goes before each text."""
 
     @abstractmethod
     def _load_base(self) -> Base: ...
@@ -56,7 +66,8 @@ class Neural(Member[S], Generic[S, Base]):
         self.tensors["taught"] = ~np.isnan(examples.levels).all(axis=0)
         self.curve = []
         probabilities = np.full_like(examples.levels, np.nan)
-        for fold, result in enumerate(map(Checkpoint.load, paths)):
+        for fold, path in enumerate(paths):
+            result = Checkpoint.load(path, mmap=True)  # the weights stay on disk
             probabilities[examples.fold == fold] = result.best_probabilities.numpy()
             self.tensors |= {f"fold{fold}/{k}": w.numpy() for k, w in result.best_weights.items()}
             self.curve += [{"fold": fold} | row for row in result.curve]
@@ -102,6 +113,10 @@ class Neural(Member[S], Generic[S, Base]):
             rate = (np.nansum(levels, axis=0) + 1) / ((~np.isnan(levels)).sum(axis=0) + 2)
             layers[-1].bias.copy_(torch.from_numpy(rate).logit().flatten())
 
+    @memory_explained()
+    def load_base(self) -> None:
+        self._scoring_network(0)
+
     @cached_property
     def _base(self) -> Base:
         """Loaded once for any number of calls to `score`."""
@@ -115,24 +130,35 @@ class Neural(Member[S], Generic[S, Base]):
 
     @property
     def reader(self) -> Reader:
-        return token_reader(self.settings.model, self.settings.max_tokens)
+        return token_reader(self.settings.model, self.settings.max_tokens, self.prefix)
 
     @torch.no_grad()
     @memory_explained()
     def _score(self, texts: np.ndarray, languages: np.ndarray) -> np.ndarray:
-        inputs, folds = self._inputs(self._base, texts, training=False), self.settings.folds
-        total = np.zeros((len(texts), self.tensors["taught"].size), dtype=np.float32)
-        batches = scoring_batches(np.arange(len(texts)), inputs.lengths, self.settings.pass_tokens)
-        with progress("Scoring", int(inputs.lengths.sum()) * folds, "tokens") as bar:
+        self.load_base()
+        inputs = self._inputs(self._base, texts, training=False)
+        passes = Passes(self.settings.pass_tokens)
+        return self._to_scores(
+            passes.run(partial(self._mean_of_folds, inputs), inputs.lengths.sum())
+        )
+
+    def _mean_of_folds(self, inputs: Inputs, budget: int) -> np.ndarray:
+        lengths, folds = inputs.lengths, self.settings.folds
+        total = np.zeros((len(lengths), self.tensors["taught"].size), dtype=np.float32)
+        batches = scoring_batches(np.arange(len(lengths)), lengths, budget)
+        with progress("Scoring", int(lengths.sum()) * folds, "tokens") as bar:
             for start in range(0, len(batches), BATCHES_PER_TURN):
                 turn = [
                     (batch, inputs(batch)) for batch in batches[start : start + BATCHES_PER_TURN]
                 ]
                 for network in map(self._scoring_network, range(folds)):
                     for batch, given in turn:
-                        total[batch.rows] += network(given, batch).sigmoid().cpu().numpy()
+                        logits = network(given, batch)
+                        require_finite(logits, network.compute_dtype)
+                        total[batch.rows] += logits.sigmoid().cpu().numpy()
+                        after_pass(logits.device)
                         bar.update(batch.tokens)
-        return self._to_scores(total / folds)
+        return total / folds
 
     def _to_scores(self, probabilities: np.ndarray) -> np.ndarray:
         """An output that no row taught is noise, so it becomes missing."""

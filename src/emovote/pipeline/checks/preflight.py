@@ -19,10 +19,12 @@ from emovote.ensemble.stacking.interface import StackerName, stacker_module
 from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.exporting.gather import ExportSettings
 from emovote.members.contract.member import MemberSettings, kind_names, made_with, member_type
+from emovote.members.contract.stored import base_model
 from emovote.pipeline.checks.costs import estimate
 from emovote.pipeline.checks.openmp import require_openmp
 from emovote.pipeline.checks.shelf import SHELF
 from emovote.prompting.account import Limits, Price
+from emovote.runtime.cluster import scheduler
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
 
@@ -95,6 +97,10 @@ def check_params(params: Params) -> Sections:
     # Anyone can tune the ensemble on pulled scores, with no key, GPU or base model.
     to_run = {name: s for name, s in members.items() if not _has_stored_scores(name, s, params)}
     prompted = [name for name in sections.run.members.get("prompted", []) if name in to_run]
+    if any(base_model(s.model_dump()) for s in to_run.values()) and not scheduler():
+        from emovote.pipeline.checks.gpu import require_usable_gpu  # it imports torch
+
+        require_usable_gpu()
     _check_all(to_run[name].check_resources for name in prompted)
     _check_all(own.require_under_cap for own in estimate(params, prompted))
     _check_all(s.check_resources for name, s in to_run.items() if name not in prompted)

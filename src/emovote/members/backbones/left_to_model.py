@@ -1,0 +1,21 @@
+"""The `prefix` and `pooling` of a catalogue entry, which may leave them to the model."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from emovote.members.backbones.backbone import BackboneSettings
+from emovote.members.backbones.layer_counts import AUTO
+from emovote.members.backbones.sentence_models import SentenceModel
+
+Prefix = Annotated[str, BeforeValidator(lambda value: "auto" if value in AUTO else value)]
+
+
+def prefix_and_pooling(settings: BackboneSettings, own_pooling: bool = True) -> dict[str, Any]:
+    """Without `own_pooling`, it is the mean: the model's own was trained for its top layer."""
+    found: dict[str, Any] = {}
+    if settings.prefix == "auto":
+        found["prefix"] = SentenceModel(settings.model).prompt()
+    if not settings.pooling:
+        found["pooling"] = SentenceModel(settings.model).pooling() if own_pooling else ["mean"]
+    return found
