@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 SMALL = {
     **{"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "head_dim": 8},
     **{"num_key_value_heads": 2, "intermediate_size": 48, "embedding_size": 32},
-    **{"max_position_embeddings": 130, "initializer_range": 0.15, "sliding_window": 4},
+    **{"max_position_embeddings": 130, "sliding_window": 4},
     **{"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "cls_token_id": 0},
 }
 TWO_KINDS_OF_LAYER = {"layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
@@ -36,29 +36,29 @@ VARIANTS = {
 }
 
 
-def tiny_config(name, vocabulary):
+def tiny_config(name, vocabulary, scale):
     if name == "gemma3":  # with eyes, as from 4B up
         eyes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
         eyes |= {"num_attention_heads": 1, "image_size": 28, "patch_size": 14}
-        text = tiny_config("gemma3_text", vocabulary)
+        text = tiny_config("gemma3_text", vocabulary, scale)
         return transformers.Gemma3Config(
             text_config=text, vision_config=eyes, mm_tokens_per_image=4
         )
     architecture, own = VARIANTS.get(name, (name, {}))
     usual = transformers.AutoConfig.for_model(architecture)
     known = usual.to_dict().keys() | usual.attribute_map.keys()
-    sizes = {key: value for key, value in SMALL.items() if key in known}
+    sizes = {k: value for k, value in (SMALL | {"initializer_range": scale}).items() if k in known}
     return transformers.AutoConfig.for_model(architecture, vocab_size=vocabulary, **sizes | own)
 
 
-def make_base(folder, name, like):
+def make_base(folder, name, like, scale=0.15):
     """It gets the tokenizer of the model `like`."""
     folder.mkdir(exist_ok=True)
     for path in Path(like).glob("tokenizer*"):
         shutil.copy(path, folder)
     vocabulary = json.loads(Path(like, "config.json").read_bytes())["vocab_size"]
     torch.manual_seed(0)
-    transformers.AutoModel.from_config(tiny_config(name, vocabulary)).save_pretrained(folder)
+    transformers.AutoModel.from_config(tiny_config(name, vocabulary, scale)).save_pretrained(folder)
     return str(folder)
 
 

@@ -132,3 +132,31 @@ def test_too_few_gpus_are_named(join, tmp_path):
     join()
     with pytest.raises(EmovoteError, match="processes is 2, but no worker has over 1 GPUs"):
         spread(sorted, [1], tmp_path, gpus=2)
+
+
+def test_a_cluster_with_no_workers_says_so_and_goes_on_with_the_next(tmp_path, monkeypatch, capsys):
+    """At the start, and again when its one worker has reached its time limit."""
+    said = []
+
+    def when_it_has_said_so(times):
+        wait_until(
+            lambda: (
+                said.append(capsys.readouterr().err) or "".join(said).count("no workers") == times
+            )
+        )
+
+    def come_and_go():
+        when_it_has_said_so(1)
+        empty.scale(1)
+        wait_until(tasks)
+        empty.scale(0)
+        when_it_has_said_so(2)
+        empty.scale(1)
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **local) as empty:
+        monkeypatch.setenv("EMOVOTE_SCHEDULER", empty.scheduler_address)
+        monkeypatch.setattr("emovote.runtime.cluster.WATCH_SECONDS", 0.1)
+        threading.Thread(target=come_and_go, daemon=True).start()
+        assert spread(partial(sorted, key=time.sleep), [3], tmp_path, gpus=0) == [3]
+    assert "".join(said).count("has no workers. Waiting") == 2

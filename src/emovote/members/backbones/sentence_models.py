@@ -53,7 +53,8 @@ class SentenceModel:
         prompts = {name.lower(): text for name, text in (own.get("prompts") or {}).items()}
         if default := own.get("default_prompt_name"):
             return str(prompts.get(default.lower()) or "")
-        name = Path(self.model).name.lower().replace("_", "-")
+        # In the Hub's cache, a model's folder is <name>/snapshots/<commit>.
+        name = Path(re.sub(r"/snapshots/[^/]+/?$", "", self.model)).name.lower().replace("_", "-")
         known = [text for pattern, text in BY_NAME.items() if re.search(pattern, name)]
         return str(next(filter(None, [*map(prompts.get, PROMPT_NAMES), *known]), ""))
 
