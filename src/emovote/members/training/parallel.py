@@ -77,6 +77,7 @@ def _join(rank: int, work: Callable[[Team], None], size: int, threads: int, fold
         "gloo" if on_cpu else "nccl", (folder / "meeting").as_uri(), rank=rank, world_size=size
     )
     state = accelerate.PartialState(cpu=on_cpu)  # it also picks this process's GPU
+    state.wait_for_everyone()  # NCCL takes its memory now, before passes fill the card
     try:
         with memory_explained():
             work(Team(state.process_index, state.num_processes))
