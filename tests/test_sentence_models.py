@@ -158,6 +158,11 @@ def test_an_unknown_module_is_refused_unless_a_layer_is_given(make, tiny_model, 
         make("embedding", model=str(model), layer="auto").settings.check_resources()
 
 
+def test_null_leaves_the_layer_and_pooling_to_the_model_and_is_no_prefix(make):
+    settings = make("embedding", layer="", pooling="null", prefix="null").settings
+    assert (settings.layer, settings.pooling, settings.prefix) == (None, ["mean"], "")
+
+
 def test_a_head_that_pools_takes_no_pooling(make):
     with pytest.raises(ValidationError, match="does its own pooling"):
         make("encoder", head="attention", pooling="cls")

@@ -9,7 +9,8 @@ from pydantic import PlainValidator
 from emovote.members.backbones.architectures import Outline
 from emovote.runtime.errors import EmovoteError
 
-AUTO = ("auto", "null", None)  # how params.yaml leaves a setting to the model
+NULL = ("null", "", None)  # `dvc exp run -S KEY=null` writes nothing at all
+AUTO = ("auto", *NULL)  # how params.yaml leaves a setting to the model
 
 
 def _count(value: object) -> int | str:

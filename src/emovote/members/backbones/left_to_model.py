@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from emovote.members.backbones.backbone import BackboneSettings
-from emovote.members.backbones.layer_counts import AUTO
+from emovote.members.backbones.layer_counts import NULL
 from emovote.members.backbones.sentence_models import SentenceModel
 
-Prefix = Annotated[str, BeforeValidator(lambda value: "auto" if value in AUTO else value)]
+Prefix = Annotated[str, BeforeValidator(lambda value: "" if value in NULL else value)]
 
 
 def prefix_and_pooling(settings: BackboneSettings, own_pooling: bool = True) -> dict[str, Any]:

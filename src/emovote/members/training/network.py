@@ -24,7 +24,7 @@ class Network(torch.nn.Module):
     """`forward(inputs(batch), batch)` gives (texts, outputs) logits. The hooks are for AdaLoRA."""
 
     head: torch.nn.Module  # it has a learning rate of its own
-    compute_dtype: torch.dtype
+    compute_dtype = torch.float32
 
     @property
     def has_dropout(self) -> bool:

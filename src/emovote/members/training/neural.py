@@ -40,9 +40,9 @@ class Neural(Member[S], Generic[S, Base]):
         super().__init__(settings.resolved(), emotions)
 
     @property
-    @abstractmethod
     def prefix(self) -> str:
         """What goes before each text."""
+        return ""
 
     @abstractmethod
     def _load_base(self) -> Base: ...
