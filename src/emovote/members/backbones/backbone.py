@@ -55,7 +55,7 @@ class Backbone:
         self.width = _width(model, settings.model)
         slots = architectures.layer_slots(model, kept)
         layers = torch.nn.ModuleList(getattr(*slot) for slot in slots)
-        _replace(layers, tuned or {}, kept, settings.model)
+        _replace(layers, tuned or {}, depth, settings.model)
         frozen = len(slots) if frozen_layers == kept else frozen_layers
         self.own = None if by_layer else OwnForward(model, slots, frozen, self.dtype)
         self.frozen, self.upper = self.freeze(layers[:frozen]), layers[frozen:]
@@ -128,9 +128,9 @@ def _width(model: Any, name: str) -> int:
     return width
 
 
-def _replace(layers: torch.nn.Module, tuned: dict[str, np.ndarray], kept: int, model: str) -> None:
-    own = layers.state_dict()
-    tuned = {name: weight for name, weight in tuned.items() if int(name.partition(".")[0]) < kept}
+def _replace(layers: torch.nn.Module, tuned: dict[str, np.ndarray], depth: int, model: str) -> None:
+    own, cut_off = layers.state_dict(), tuple(f"{n}." for n in range(len(layers), depth))
+    tuned = {name: weight for name, weight in tuned.items() if not name.startswith(cut_off)}
     if any(name not in own or own[name].shape != weight.shape for name, weight in tuned.items()):
         raise EmovoteError(f"this member's start was not tuned from {model}.")
     weights = {name: torch.from_numpy(weight).float() for name, weight in tuned.items()}
