@@ -25,10 +25,12 @@ def snapshot(tiny_model, tmp_path, monkeypatch):
 
 def test_only_its_own_weights_and_plain_settings_are_loaded(snapshot, tmp_path):
     config = json.loads((snapshot / "config.json").read_bytes())
-    (snapshot / "config.json").write_text(json.dumps(config | {"attn_implementation": "own/code"}))
+    more = {"attn_implementation": "own/code", "time_step_limit": [0, float("inf")]}
+    (snapshot / "config.json").write_text(json.dumps(config | more))
     (snapshot / "adapter_config.json").write_text("{}")
     folder = Path(checked_base(f"owner/name@{REVISION}", tmp_path / "none"))
     assert not (folder / "adapter_config.json").exists()
+    assert "Infinity" in (folder / "config.json").read_text()
     assert "own/code" not in (folder / "config.json").read_text()
 
 

@@ -423,7 +423,7 @@ def test_only_entries_that_the_user_neither_changed_nor_runs_follow_new_defaults
         "prompt_pool: 256\n": "prompt_pool: 9\n  # New.\n  added: 1\n",
         "      word_share: 0.25\n": "      share: 0.5\n",
         "alpha: 1.2": "alpha: 2",  # ngrams, which runs
-        "layer: 12/12": "layer: 11",  # minilm_frozen, which does not
+        "layer: 12": "layer: 11",  # minilm_frozen, which does not
         "target_rank: 8": "target_rank: 11",  # smollm, which the user changed
         "    prompted: []\n": "    prompted: []\n    novel: [one]\n",
         "own_server: {spending_cap: 20": "own_server: {backoff: 2, spending_cap: 50",

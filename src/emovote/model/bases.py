@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import atomic_folder, write_json
+from emovote.runtime.files import atomic_folder, write_text
 
 ON_THE_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)@([0-9a-f]{40})")
 OLD_WEIGHTS = "pytorch_model.bin"
@@ -64,7 +64,7 @@ def bundle(model: str, target: Path, link: bool = False) -> None:
         for path in source.iterdir():
             if path.name in CONFIGS:
                 config = json.loads(path.read_bytes(), object_hook=_without_pointers)
-                write_json(draft / path.name, config)
+                write_text(draft / path.name, json.dumps(config, indent=2))  # Mamba's has Infinity
             elif _is_expected(path):
                 _copy(path, draft / path.name, link)
         if not list(draft.glob("*.safetensors")):
