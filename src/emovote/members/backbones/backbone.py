@@ -128,7 +128,9 @@ def _width(model: Any, name: str) -> int:
     return width
 
 
-def _replace(layers: torch.nn.Module, tuned: dict[str, np.ndarray], depth: int, model: str) -> None:
+def _replace(
+    layers: torch.nn.ModuleList, tuned: dict[str, np.ndarray], depth: int, model: str
+) -> None:
     own, cut_off = layers.state_dict(), tuple(f"{n}." for n in range(len(layers), depth))
     tuned = {name: weight for name, weight in tuned.items() if not name.startswith(cut_off)}
     if any(name not in own or own[name].shape != weight.shape for name, weight in tuned.items()):
