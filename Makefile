@@ -17,6 +17,7 @@ demo: install
 		'Those are scores on a small model-labelled sample: macro-F1 (a) and Pearson r (b).' \
 		'  Report       demo/report.html' \
 		'  Model        demo/model/' \
+		'  Fast model   demo/model-small/' \
 		'  Submission   demo/submission/' \
 		'demo/ has its own copy of the code. Delete the folder to start again from this checkout.' \
 		'' \
@@ -26,8 +27,11 @@ demo: install
 		'  dvc exp run -S run.vote_recipe=paper' \
 		'  dvc metrics diff' \
 		'' \
-		'And the model labels new text:'
-	$(VENV)/bin/emovote predict --model demo/model --text 'I am so happy that you came!'
+		'Or try it in a browser:' \
+		'  emovote serve --model model-small' \
+		'' \
+		'And the fast model labels new text:'
+	$(VENV)/bin/emovote predict --model demo/model-small --text 'I am so happy that you came!'
 
 test: install
 	$(VENV)/bin/ruff check .
@@ -35,11 +39,11 @@ test: install
 	$(VENV)/bin/mypy
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Beside the alternatives, after `dvc repro`. On 2 cores without bfloat16, it takes hours.
+# Beside the alternatives, once the student is made. On 2 cores without bfloat16, it takes hours.
 bench: install
-	@test -d model || { echo 'The benchmarks need the trained model. Run `dvc repro` first.'; exit 1; }
+	@test -d model-small || { echo "The benchmarks need the trained models. Run: dvc exp run -S 'run.students=[small]'"; exit 1; }
 	$(VENV)/bin/pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
-	@for name in lexical labelling ensemble fine_tuning llm_training workers; do \
+	@for name in student static_classifier serving lexical labelling ensemble fine_tuning llm_training workers; do \
 		echo && echo "== benchmarks/$$name.py" && python benchmarks/$$name.py || exit 1; done
 
 install: $(VENV)/installed

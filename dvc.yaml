@@ -1,8 +1,8 @@
 # check -> fetch -> split -> train or search_prompts -> infer -> stack -> vote -> evaluate
-#       -> export, submit, report
+#       -> export, submit -> teach -> vote_student -> export_student -> report
 #
-# A stage depends on the code that can change its result. src/emovote/runtime/ cannot, so editing
-# a progress bar, a message or the cluster's plumbing retrains nothing.
+# A stage's deps are its data, and then the code that can change its result. src/emovote/runtime/
+# cannot, so editing a progress bar, a message or the cluster's plumbing retrains nothing.
 
 stages:
   check:
@@ -19,23 +19,18 @@ stages:
     desc: Download and verify, or copy, the chosen languages and tracks.
     cmd: python src/run_stage.py fetch
     params: [data]
-    deps:
-      - data/checked
-      - data/sources/${data.source}
-      - src/emovote/core
-      - src/emovote/data
-      - src/emovote/pipeline/fetch.py
+    deps: [
+      data/checked, 'data/sources/${data.source}',
+      src/emovote/core, src/emovote/data, src/emovote/pipeline/fetch.py]
     outs: [data/raw]
 
   split:
     desc: Merge the tracks, drop leaked rows, assign folds, and put the test labels apart.
     cmd: python src/run_stage.py split
     params: [data, split]
-    deps:
-      - data/raw
-      - src/emovote/core
-      - src/emovote/data
-      - src/emovote/pipeline/split.py
+    deps: [
+      data/raw,
+      src/emovote/core, src/emovote/data, src/emovote/pipeline/split.py]
     outs: [data/splits, data/test_labels.parquet, data/origins.parquet]
     plots:
       - metrics/dropped.csv: {cache: false, template: bar_horizontal, x: count, y: what}
@@ -46,16 +41,10 @@ stages:
     matrix: {member: '${run.members.prompted}'}
     cmd: python src/run_stage.py train prompted ${item.member}
     params: [seed, 'models.prompted.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - prompts
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/prompting
-      - src/emovote/members/kinds/prompted.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet, prompts,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/prompting, src/emovote/members/kinds/prompted.py, src/emovote/pipeline/train.py]
     outs: &trained
       - models/${item.member}
       - scores/members/${item.member}/train.parquet
@@ -66,16 +55,11 @@ stages:
     desc: Score dev and test.
     matrix: {member: '${run.members.prompted}'}
     cmd: python src/run_stage.py infer prompted ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/prompting
-      - src/emovote/members/kinds/prompted.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/prompting, src/emovote/members/kinds/prompted.py, src/emovote/members/inference,
+      src/emovote/pipeline/infer.py]
     outs: &scored
       - scores/members/${item.member}/dev.parquet
       - scores/members/${item.member}/test.parquet
@@ -86,31 +70,22 @@ stages:
     matrix: {member: '${run.members.lexical}'}
     cmd: python src/run_stage.py train lexical ${item.member}
     params: [seed, 'models.lexical.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/linear
-      - src/emovote/members/kinds/lexical.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/linear, src/emovote/members/kinds/lexical.py,
+      src/emovote/pipeline/train.py]
     outs: *trained
 
   infer_lexical:
     desc: Score dev and test.
     matrix: {member: '${run.members.lexical}'}
     cmd: python src/run_stage.py infer lexical ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/linear
-      - src/emovote/members/kinds/lexical.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/linear, src/emovote/members/kinds/lexical.py,
+      src/emovote/members/inference, src/emovote/pipeline/infer.py]
     outs: *scored
 
   train_embedding:
@@ -118,34 +93,23 @@ stages:
     matrix: {member: '${run.members.embedding}'}
     cmd: python src/run_stage.py train embedding ${item.member}
     params: [seed, 'models.embedding.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - data/start
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/linear
-      - src/emovote/members/kinds/embedding.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet, data/start,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/linear,
+      src/emovote/members/kinds/embedding.py, src/emovote/pipeline/train.py]
     outs: *trained
 
   infer_embedding:
     desc: Score dev and test.
     matrix: {member: '${run.members.embedding}'}
     cmd: python src/run_stage.py infer embedding ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/linear
-      - src/emovote/members/kinds/embedding.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/linear,
+      src/emovote/members/kinds/embedding.py, src/emovote/members/inference,
+      src/emovote/pipeline/infer.py]
     outs: *scored
 
   train_encoder:
@@ -153,17 +117,11 @@ stages:
     matrix: {member: '${run.members.encoder}'}
     cmd: python src/run_stage.py train encoder ${item.member}
     params: [seed, 'models.encoder.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - data/start
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/encoder.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet, data/start,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training,
+      src/emovote/members/kinds/encoder.py, src/emovote/pipeline/train.py]
     outs: *trained
     plots: &curves
       - metrics/curves/${item.member}/loss.csv: {cache: false, x: epochs_run, y: loss}
@@ -173,17 +131,12 @@ stages:
     desc: Score dev and test.
     matrix: {member: '${run.members.encoder}'}
     cmd: python src/run_stage.py infer encoder ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/encoder.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training,
+      src/emovote/members/kinds/encoder.py, src/emovote/members/inference,
+      src/emovote/pipeline/infer.py]
     outs: *scored
 
   train_bert:
@@ -191,19 +144,12 @@ stages:
     matrix: {member: '${run.members.bert}'}
     cmd: python src/run_stage.py train bert ${item.member}
     params: [seed, 'models.bert.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - data/start
-      - data/splits/dev.parquet
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/encoder.py
-      - src/emovote/members/kinds/bert.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet, data/start, data/splits/dev.parquet,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training,
+      src/emovote/members/kinds/encoder.py, src/emovote/members/kinds/bert.py,
+      src/emovote/pipeline/train.py]
     outs: *trained
     plots: *curves
 
@@ -211,18 +157,12 @@ stages:
     desc: Score dev and test.
     matrix: {member: '${run.members.bert}'}
     cmd: python src/run_stage.py infer bert ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/encoder.py
-      - src/emovote/members/kinds/bert.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training,
+      src/emovote/members/kinds/encoder.py, src/emovote/members/kinds/bert.py,
+      src/emovote/members/inference, src/emovote/pipeline/infer.py]
     outs: *scored
 
   train_llm:
@@ -230,16 +170,11 @@ stages:
     matrix: {member: '${run.members.llm}'}
     cmd: python src/run_stage.py train llm ${item.member}
     params: [seed, 'models.llm.${item.member}']
-    deps:
-      - data/checked
-      - data/splits/train.parquet
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/llm.py
-      - src/emovote/pipeline/train.py
+    deps: [
+      data/checked, data/splits/train.parquet,
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training, src/emovote/members/kinds/llm.py,
+      src/emovote/pipeline/train.py]
     outs: *trained
     plots: *curves
 
@@ -247,17 +182,11 @@ stages:
     desc: Score dev and test.
     matrix: {member: '${run.members.llm}'}
     cmd: python src/run_stage.py infer llm ${item.member}
-    deps:
-      - data/splits
-      - models/${item.member}
-      - src/emovote/core
-      - src/emovote/members/contract
-      - src/emovote/members/reading
-      - src/emovote/members/backbones
-      - src/emovote/members/training
-      - src/emovote/members/kinds/llm.py
-      - src/emovote/members/inference
-      - src/emovote/pipeline/infer.py
+    deps: [
+      data/splits, 'models/${item.member}',
+      src/emovote/core, src/emovote/members/contract, src/emovote/members/reading,
+      src/emovote/members/backbones, src/emovote/members/training, src/emovote/members/kinds/llm.py,
+      src/emovote/members/inference, src/emovote/pipeline/infer.py]
     outs: *scored
 
   stack:
@@ -269,15 +198,11 @@ stages:
       - run.members
       - stackers.${run.stacker_recipe}.shared
       - stackers.${run.stacker_recipe}.${item.stacker}
-    deps:
-      - data/splits
-      - scores/members
-      - src/emovote/core
-      - src/emovote/ensemble/outputs.py
-      - src/emovote/ensemble/roster.py
-      - src/emovote/ensemble/stacking
-      - src/emovote/ensemble/stackers/${item.stacker}.py
-      - src/emovote/pipeline/stack.py
+    deps: [
+      data/splits, scores/members,
+      src/emovote/core, src/emovote/ensemble/outputs.py, src/emovote/ensemble/roster.py,
+      src/emovote/ensemble/stacking, 'src/emovote/ensemble/stackers/${item.stacker}.py',
+      src/emovote/pipeline/stack.py]
     outs: ['scores/stackers/${item.track}/${item.stacker}']
 
   vote:
@@ -285,26 +210,19 @@ stages:
     matrix: {track: '${data.tracks}'}
     cmd: python src/run_stage.py vote ${item.track}
     params: [run.members, run.stackers, 'votes.${run.vote_recipe}']
-    deps:
-      - data/splits
-      - scores
-      - src/emovote/core
-      - src/emovote/ensemble
-      - src/emovote/pipeline/vote.py
+    deps: [
+      data/splits, scores,
+      src/emovote/core, src/emovote/ensemble, src/emovote/pipeline/vote.py]
     outs: ['predictions/${item.track}']
 
   evaluate:
     desc: The official metrics, for every member, every stacker and the vote.
     cmd: python src/run_stage.py evaluate
     params: [data, split, run.members]
-    deps:
-      - data/splits
-      - data/test_labels.parquet
-      - predictions
-      - src/emovote/core
-      - src/emovote/ensemble
-      - src/emovote/reporting
-      - src/emovote/pipeline/evaluate.py
+    deps: [
+      data/splits, data/test_labels.parquet, predictions,
+      src/emovote/core, src/emovote/ensemble, src/emovote/reporting,
+      src/emovote/pipeline/evaluate.py]
     outs:
       - metrics/scores.csv: {cache: false}
       - metrics/intervals.csv: {cache: false}
@@ -322,73 +240,85 @@ stages:
   learn_languages:
     desc: Learn to tell the languages apart, for new texts that come without one.
     cmd: python src/run_stage.py learn_languages
-    deps:
-      - data/splits/train.parquet
-      - src/emovote/core
-      - src/emovote/members/linear
-      - src/emovote/model/languages.py
-      - src/emovote/pipeline/learn_languages.py
+    deps: [
+      data/splits/train.parquet,
+      src/emovote/core, src/emovote/members/linear, src/emovote/model/languages.py,
+      src/emovote/pipeline/learn_languages.py]
     outs: [models/languages.safetensors]
 
   export:
     desc: The members that vote, the stackers and the votes, as one folder that labels new text.
     cmd: python src/run_stage.py export
-    params: [data, split, run, 'votes.${run.vote_recipe}', prices, export]
-    deps:
-      - data/sources/${data.source}
-      - data/start
-      - data/splits
-      - models
-      - scores
-      - predictions
-      - metrics/scores.csv
-      - metrics/intervals.csv
-      - metrics/labels.csv
-      - metrics/means.csv
-      - metrics/confusion.csv
-      - src/emovote/core
-      - src/emovote/data
-      - src/emovote/ensemble
-      - src/emovote/exporting
-      - src/emovote/members
-      - src/emovote/model
-      - src/emovote/prompting
-      - src/emovote/reporting
-      - src/emovote/pipeline/export.py
+    params: [data, split, run.members, run.stackers, 'votes.${run.vote_recipe}', prices, export]
+    deps: [
+      'data/sources/${data.source}', data/start, data/splits, models, scores, predictions,
+      metrics/scores.csv, metrics/intervals.csv, metrics/labels.csv, metrics/means.csv,
+      metrics/confusion.csv,
+      src/emovote/core, src/emovote/data, src/emovote/ensemble, src/emovote/exporting,
+      src/emovote/members, src/emovote/model, src/emovote/prompting, src/emovote/reporting,
+      src/emovote/pipeline/export.py]
     outs: [model]
 
   submit:
     desc: The vote's test labels, checked and zipped in the organisers' format.
     cmd: python src/run_stage.py submit
-    deps:
-      - data/splits
-      - predictions
-      - src/emovote/core
-      - src/emovote/ensemble
-      - src/emovote/reporting
-      - src/emovote/pipeline/submit.py
+    deps: [
+      data/splits, predictions,
+      src/emovote/core, src/emovote/ensemble, src/emovote/reporting, src/emovote/pipeline/submit.py]
     outs: [submission]
+
+  teach:
+    desc: Teach a small network from the members, write it as ONNX, and score the held-out rows.
+    matrix: {student: '${run.students}'}
+    cmd: python src/run_stage.py teach ${item.student}
+    params: [seed, run.members, 'students.${item.student}']
+    deps: [
+      data/splits, models,
+      src/emovote/core, src/emovote/data, src/emovote/ensemble, src/emovote/members,
+      src/emovote/model, src/emovote/prompting, src/emovote/student, src/emovote/pipeline/teach.py]
+    outs: ['students/models/${item.student}', 'students/scores/${item.student}']
+    plots:
+      - metrics/curves/${item.student}/loss.csv: {cache: false, x: epoch, y: loss}
+
+  vote_student:
+    desc: Weight a student's network and the n-grams, and fit their cut points.
+    matrix: {student: '${run.students}'}
+    cmd: python src/run_stage.py vote_student ${item.student}
+    params: [run.members.lexical, votes.student]
+    deps: [
+      data/splits, scores/members, 'students/scores/${item.student}',
+      src/emovote/core, src/emovote/ensemble, src/emovote/student/places.py,
+      src/emovote/pipeline/vote_student.py]
+    outs: ['students/predictions/${item.student}']
+
+  export_student:
+    desc: A student's scores, its model and card, and its speed and size beside the teacher's.
+    matrix: {student: '${run.students}'}
+    cmd: python src/run_stage.py export_student ${item.student}
+    params: [data, split, run.members, votes.student, export]
+    deps: [
+      'data/sources/${data.source}', data/splits, data/start, data/test_labels.parquet, model,
+      models, 'students/models/${item.student}', 'students/scores/${item.student}',
+      'students/predictions/${item.student}',
+      src/emovote/core, src/emovote/data, src/emovote/ensemble, src/emovote/exporting,
+      src/emovote/members, src/emovote/model, src/emovote/prompting, src/emovote/reporting,
+      src/emovote/student/places.py, src/emovote/pipeline/export_student.py]
+    outs:
+      - model-${item.student}
+      - metrics/students/${item.student}: {cache: false}
+    metrics:
+      - metrics/students/${item.student}.json: {cache: false}
 
   report:
     desc: One offline page of the results, a chart of them, and the most doubtful labels.
     cmd: python src/run_stage.py report
     params: [data, split, run]
-    deps:
-      - data/sources/${data.source}
-      - data/splits
-      - data/origins.parquet
-      - predictions
-      - metrics/dropped.csv
-      - metrics/intervals.csv
-      - metrics/scores.csv
-      - metrics/labels.csv
-      - metrics/means.csv
-      - metrics/confusion.csv
-      - src/emovote/core
-      - src/emovote/data
-      - src/emovote/ensemble
-      - src/emovote/reporting
-      - src/emovote/pipeline/report.py
+    deps: [
+      'data/sources/${data.source}', data/splits, data/origins.parquet, predictions,
+      metrics/dropped.csv, metrics/intervals.csv, metrics/scores.csv, metrics/labels.csv,
+      metrics/means.csv, metrics/confusion.csv, metrics/students,
+      src/emovote/core, src/emovote/data, src/emovote/ensemble, src/emovote/reporting,
+      src/emovote/student/places.py, src/emovote/pipeline/report.py]
     outs:
       - report.html
       - doubtful-labels.xlsx

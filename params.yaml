@@ -29,6 +29,7 @@ run:
   stackers: []
   stacker_recipe: default
   vote_recipe: default
+  students: []
 
 profiles:
   demo:
@@ -42,6 +43,7 @@ profiles:
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
+    students: [small]
   lexical:
     members:
       lexical: [ngrams]
@@ -53,6 +55,7 @@ profiles:
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
+    students: []
   cpu:
     members:
       lexical: [ngrams]
@@ -64,6 +67,7 @@ profiles:
     stackers: []
     stacker_recipe: default
     vote_recipe: default
+    students: []
   tour:
     members:
       lexical: [ngrams]
@@ -75,6 +79,7 @@ profiles:
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
+    students: []
   gpu:
     members:
       lexical: [ngrams]
@@ -86,6 +91,7 @@ profiles:
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: default
     vote_recipe: default
+    students: []
   paper:
     members:
       lexical: []
@@ -97,6 +103,7 @@ profiles:
     stackers: [network, xgboost, lightgbm, polynomial]
     stacker_recipe: paper
     vote_recipe: paper
+    students: []
   bert:
     members:
       lexical: []
@@ -108,6 +115,7 @@ profiles:
     stackers: []
     stacker_recipe: default
     vote_recipe: bert
+    students: []
   bert-tuned:
     members:
       lexical: []
@@ -119,6 +127,7 @@ profiles:
     stackers: []
     stacker_recipe: default
     vote_recipe: default
+    students: []
 
 # The catalogue of members, by kind. 8/12 is a share of the layers, so it suits any model.
 models:
@@ -634,6 +643,21 @@ models:
       languages: [eng]
       transfer: true
 
+# The catalogue of students. To make model-small/: dvc exp run -S 'run.students=[small]'
+students:
+  small:
+    teachers: auto
+    vocabulary: 200000
+    width: 256
+    layers: 2
+    copies: 7
+    swapped_share: 0.3
+    most_characters: 30000000
+    epochs: 5
+    batch_tokens: 3000
+    learning_rate: 0.004
+    state_weight: 1
+
 # No member depends on the next two sections, so editing them asks no model again.
 # US dollars for a million tokens. Providers change them: check before a large run.
 prices:
@@ -734,6 +758,15 @@ votes:
     smoothing: 0.2
     train_rows: 2000
     needs_words: false
+  student:  # between a student's network and the n-grams
+    ballots: scores
+    margin: 0.2
+    weights: [regression]
+    threshold: tuned
+    intensity_cuts: tuned
+    smoothing: 0.2
+    train_rows: 2000
+    needs_words: true
 
 # The model in model/. For your own data, say who labelled it and on what terms: it goes in the card.
 export:

@@ -24,6 +24,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "NO_PROXY": "127.0.0.1",
     "GIT_CONFIG_NOSYSTEM": "1",
     "OMP_NUM_THREADS": "1",
@@ -33,7 +34,16 @@ os.environ |= {
 
 # Those that run DVC or Dask. Started first, they leave the quick files to even out the workers.
 SLOW = (
-    *("pipeline", "experiments", "upgrade", "prompted", "starting", "install", "predict"),
+    *(
+        "pipeline",
+        "experiments",
+        "upgrade",
+        "student",
+        "prompted",
+        "starting",
+        "install",
+        "predict",
+    ),
     *("checkpoints", "cluster", "compare"),
 )
 

@@ -1,6 +1,9 @@
 import csv
 import subprocess
 import tempfile
+from contextlib import chdir, redirect_stdout
+from importlib import import_module
+from io import StringIO
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -24,6 +27,13 @@ def run(folder, *command, succeeds=True, env=None):
     assert (result.returncode == 0) == succeeds, result.stdout
     assert "Traceback" not in result.stdout, result.stdout
     return result.stdout
+
+
+def stages(folder, *commands):
+    with chdir(folder), redirect_stdout(StringIO()) as printed:
+        for stage, *arguments in map(str.split, commands):
+            import_module(f"emovote.pipeline.{stage}").main(*arguments)
+    return printed.getvalue()
 
 
 def read_params(folder=ROOT):

@@ -4,9 +4,7 @@ import json
 import shutil
 import sys
 import zipfile
-from contextlib import chdir, redirect_stdout
-from importlib import import_module
-from io import StringIO
+from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, SAMPLE, read_params, run
+from helpers import ROOT, SAMPLE, read_params, run, stages
 from sklearn.metrics import accuracy_score, f1_score
 from test_install import only
 
@@ -30,13 +28,6 @@ FORMAT_1 = ROOT / "tests/stored/model-1"
 WORDS = {"<b>sun": "warm bright", "rain": "wet grey", "snow": "cold white"}
 FLIPPED = [3, 14, 25, 36, 47, 58]
 FORMULA = '=HYPERLINK("x") <script>'
-
-
-def stages(folder, *commands):
-    with chdir(folder), redirect_stdout(StringIO()) as printed:
-        for stage, *arguments in map(str.split, commands):
-            import_module(f"emovote.pipeline.{stage}").main(*arguments)
-    return printed.getvalue()
 
 
 def lay_out(folder, data):
@@ -80,6 +71,8 @@ def task(tmp_path_factory):
     shutil.copy(source / "track_a/test/esp.csv", source / "track_c/test")
     for path in source.glob("track_a/*/esp.csv"):
         path.unlink()
+    for path in source.glob("track_a/*/deu.csv"):  # the first language lacks the first label
+        pd.read_csv(path).drop(columns="anger").to_csv(path, index=False)
     lay_out(folder, {"cross_lingual": True})
     printed = stages(folder, "vote a", "evaluate", "learn_languages", "export", "submit", "report")
     (folder / "printed").write_text(printed, "utf-8")

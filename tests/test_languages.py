@@ -6,7 +6,7 @@ import pytest
 from helpers import fit
 
 from emovote.core.languages import language_code, matching
-from emovote.members.contract.member import LEFT_OUT
+from emovote.members.contract.scorer import LEFT_OUT
 from emovote.model.languages import Identifier, learn_profiles
 from emovote.model.routing import route
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from emovote.core.texts import says_nothing
-from emovote.members.contract.member import HIGHEST
+from emovote.members.contract.scorer import HIGHEST
 from emovote.members.reading import passages
 from emovote.members.reading.pooling import Parts
 
@@ -82,6 +82,13 @@ def test_junk_says_nothing(text):
 )
 def test_a_word_an_emoji_or_an_emoticon_says_something(text):
     assert not says_nothing(text)
+
+
+@given(st.lists(st.sampled_from([*"aWw.:/@[]()<>&;#{}$3\u0663 ", "www.", "url", "rt ", "http"])))
+def test_the_short_cut_past_links_and_markup_misses_none(parts):
+    from emovote.core import texts
+
+    assert texts.writing(text := "".join(parts)) == texts._NOT_WRITING.sub(" ", text)
 
 
 def test_length_costs_a_lone_passage_a_bounded_allowance_and_agreeing_ones_nothing():

@@ -27,6 +27,7 @@ MAY_IMPORT = {
     "ensemble": {"core"},
     "reporting": {"core", "data", "ensemble"},
     "model": {"core", "data", "prompting", "members", "ensemble"},
+    "student": {"core", "data", "prompting", "members", "ensemble", "model"},
 }
 
 
@@ -70,11 +71,12 @@ def test_the_pipeline_is_short_enough_to_read():
     assert len((ROOT / "dvc.yaml").read_bytes().splitlines()) <= 400
 
 
-def test_only_evaluate_depends_on_the_test_labels():
+def test_only_the_stages_that_report_scores_depend_on_the_test_labels():
     holders = {"data/test_labels.parquet", "data/raw"}
     assert [name for name, stage in STAGES.items() if holders & set(stage["deps"])] == [
         "split",
         "evaluate",
+        "export_student",
     ]
 
 

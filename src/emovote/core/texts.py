@@ -22,6 +22,7 @@ _NOT_WRITING = regex.compile(
     """,
     regex.VERBOSE | regex.IGNORECASE | regex.DOTALL,
 )
+_MAY_NOT_BE_WRITING = regex.compile(r"[\d/@\[(<&{#]|[wW]\.")  # each of those has one of these
 _EMOTICON = regex.compile(
     r"""[\p{Extended_Pictographic}\p{So}--[©®™°\ufffd]]
     | [:;=]['\-^]?[()\[\]/\\|*@$><3] | [()]-?[:;] | </?3 | [\^>;*@-][_.][\^<;*@-] | \^\^""",
@@ -44,7 +45,7 @@ def normalise(text: str) -> str:
 
 def writing(text: str) -> str:
     """Without links, addresses, markup and numbers."""
-    return str(_NOT_WRITING.sub(" ", text))
+    return str(_NOT_WRITING.sub(" ", text)) if _MAY_NOT_BE_WRITING.search(text) else text
 
 
 def says_nothing(text: str) -> bool:

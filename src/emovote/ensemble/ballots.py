@@ -1,6 +1,7 @@
 """Every voter's scores in one track, beside the rows that they are for."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,14 +41,12 @@ class Selection:
 
 
 class Ballots:
-    def __init__(
-        self, members: list[str], stackers: list[str], track: str, needs_words: bool
-    ) -> None:
+    def __init__(self, folders: list[Path], track: str, needs_words: bool) -> None:
         self.track, self.splits = track, tables.read_splits()
         self.facts = tables.facts_of(self.splits["train"])
         self.needs_words = needs_words and self.facts.perceived
         self.emotions = tables.emotions_in(self.splits["train"])
-        self.folders = outputs.score_folders(members, stackers, track)
+        self.folders = folders
         self.voters = [folder.name for folder in self.folders]
         self.scores = {
             split: outputs.read_scores(self.folders, split, rows, track, self.emotions)

@@ -1,5 +1,6 @@
 """Reading scores and predictions back. It is apart from `tables`, which the members depend on."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,18 @@ STACKER = "model.safetensors"  # beside a stacker's scores
 VOTES = "votes.safetensors"  # beside a track's predictions
 DEV_SCORES = "dev_scores"  # there too, for each split: what the vote's labels were cut from
 METRICS = Path("metrics")
+NAMES = ("language", "emotion", "system", "label", "gold", "predicted", "cut_points")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one model's results are: the ensemble's, or a student's."""
+
+    predictions: Path
+    metrics: Path
+
+
+ENSEMBLE = Place(PREDICTIONS, METRICS)
 
 
 def score_folders(members: list[str], stackers: list[str], track: str) -> list[Path]:
@@ -42,14 +55,14 @@ def read_unseen_scores(folders: list[Path], track: str, emotions: list[str]) -> 
     return np.stack([table.to_numpy(dtype=np.float32, na_value=np.nan) for table in tables])
 
 
-def read_predictions(track: str, split: str) -> pd.DataFrame:
+def read_predictions(track: str, split: str, place: Place = ENSEMBLE) -> pd.DataFrame:
     """Every system's labels, with the columns system, language and id."""
     if track == CROSS_LINGUAL:  # Track A's vote labels it
         track, split = "a", f"cross_lingual_{split}"
-    return pd.read_parquet(PREDICTIONS / track / f"{split}.parquet")
+    return pd.read_parquet(place.predictions / track / f"{split}.parquet")
 
 
-def read_metrics(name: str) -> pd.DataFrame:
+def read_metrics(name: str, place: Place = ENSEMBLE) -> pd.DataFrame:
     """A table under metrics/. A language or a label may be named `nan` or `01`."""
-    names = dict.fromkeys(["language", "emotion", "system"], str)
-    return pd.read_csv(METRICS / f"{name}.csv", dtype=names, keep_default_na=False, na_values=[""])
+    path, texts = place.metrics / f"{name}.csv", dict.fromkeys(NAMES, str)
+    return pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=[""])

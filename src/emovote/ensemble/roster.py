@@ -17,6 +17,7 @@ class Roster(Settings):
     stackers: list[StackerName]
     stacker_recipe: Name
     vote_recipe: Name
+    students: list[Name]
 
 
 def member_names(members: Members) -> list[str]:

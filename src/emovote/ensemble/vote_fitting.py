@@ -26,7 +26,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class VoteSettings(Settings):
     ballots: Literal["scores", "labels"]
     margin: NonNegativeFloat
-    weights: list[Literal["accuracy", "similarity", "balance", "fit"]]
+    weights: list[Literal["accuracy", "similarity", "balance", "fit", "regression"]]
     # None where params.yaml says `tuned`.
     threshold: Annotated[Share | None, BeforeValidator(lambda v: None if v == "tuned" else v)]
     intensity_cuts: Literal["tuned", "shares", "batch"]
@@ -76,9 +76,11 @@ def fit_vote(
         if "balance" in settings.weights and track == "a":
             voter_weights[voter] *= weights.balance(dev.gold, on_dev[voter])
 
-    if "fit" in settings.weights:
+    for name, weigh in {"fit": weights.fit, "regression": weights.regression}.items():
+        if name not in settings.weights:
+            continue
         scores = np.concatenate([train.scores, dev.scores], axis=1)
-        fits = weights.fit(np.concatenate([train.gold, dev.gold]), scores)
+        fits = weigh(np.concatenate([train.gold, dev.gold]), scores)
         if (fitted := voter_weights * fits[:, None, None]).any():  # on tiny data, none may fit
             voter_weights = fitted
 

@@ -4,8 +4,11 @@ Labels are arrays of (rows, emotions), NaN if missing.
 """
 
 import numpy as np
+from scipy.optimize import nnls
 
 from emovote.core.scoring import macro, pearson
+
+EVEN_CELLS = 200
 
 
 def eligible(dev_scores: np.ndarray, margin: float) -> np.ndarray:
@@ -42,6 +45,24 @@ def fit(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
     It needs no cut points, so out-of-fold rows count too, and it is far steadier than a dev score.
     """
     return np.nan_to_num([macro(pearson(gold, own)) for own in scores]).clip(0) ** 2
+
+
+def regression(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each voter, its share of the mixture that is closest to the labels, by least squares.
+
+    Unlike `fit`, it sees what a voter adds to the others. It takes the cells that all have scored.
+    """
+    answering = np.isfinite(scores).any(axis=(1, 2))
+    sides = np.concatenate([gold[None], scores[answering]])
+    known, shares = np.isfinite(sides).all(axis=0), np.zeros(len(scores))
+    if not (known.any() and answering.any()):
+        return shares
+    means = np.where(known, sides, 0).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=0), 1)
+    wanted, *given = (sides - means)[:, known]  # cut points take care of each label's offset
+    found = nnls(np.transpose(given), wanted)[0]
+    # With few cells, they are drawn toward equal shares.
+    shares[answering] = found / (found.sum() or 1) + EVEN_CELLS / known.sum() / len(found)
+    return shares
 
 
 def label_counts(labels: np.ndarray, classes: int) -> np.ndarray:

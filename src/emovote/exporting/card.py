@@ -1,15 +1,17 @@
 """The model card: what an exported model is, how well it scored, and what it may be used for."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from emovote.core import tables
 from emovote.core.params import Params
+from emovote.ensemble.outputs import ENSEMBLE, Place
 from emovote.members.contract.stored import base_model, read_description
 from emovote.model.bases import folder_name
-from emovote.model.manifest import Manifest
+from emovote.model.manifest import STUDENT, Manifest
 from emovote.prompting.findings import POOL
 from emovote.reporting import caveats, views
 from emovote.reporting.intervals import MEAN
@@ -23,9 +25,16 @@ QUESTION = {
 }
 
 
-def model_card(folder: Path, manifest: Manifest, credit: str) -> str:
+def model_card(
+    folder: Path,
+    manifest: Manifest,
+    credit: str,
+    place: Place = ENSEMBLE,
+    about: Sequence[str] = (),
+) -> str:
+    """`about` are paragraphs to put before the scores."""
     params, facts = Params(), tables.read_facts()
-    results = read_results(facts)
+    results = read_results(facts, place=place)
     sections = ["# An emovote model"]
     if not caveats.has_official_metric(params) and (plain := in_plain_words(results)):
         sections += [*map(escape, plain.paragraphs), markdown_table(plain.table)]
@@ -35,6 +44,7 @@ def model_card(folder: Path, manifest: Manifest, credit: str) -> str:
     sections += [
         "```sh\nemovote predict --model THIS_FOLDER texts.csv -o labelled.csv\n"
         "emovote evaluate --model THIS_FOLDER your-labelled-texts.csv\n```",
+        *about,
         "## Scores",
         f"{caveats.CROSS_VALIDATION if facts.cross_validated else chose} Texts unlike the training "
         "data will score lower. The labels are those that readers would perceive, and no "
@@ -93,6 +103,12 @@ def _describe(folder: Path, name: str, kind: str) -> str:
         bundled = (folder / "bases" / folder_name(holder["model"])).is_dir()
         where = "bundled here" if bundled else "downloaded at first use"
         line += f" Its base model is {escape(holder['model'])}, {where}."
+    if kind == STUDENT:
+        line += (
+            f" `members/{name}/model.onnx` also runs by itself. Its vocabulary and token table "
+            f"derive from {escape(settings['vocabulary_of'])}, and it keeps every token that its "
+            "training texts have."
+        )
     if kind == "embedding":
         line += (
             " It holds training texts' embeddings, so one can test whether a text is among them."

@@ -1,17 +1,22 @@
 """Gather a workspace's members, stackers and votes into one folder that stands alone."""
 
 import shutil
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from emovote import __version__
 from emovote.core import tables
-from emovote.core.params import Settings
+from emovote.core.params import Params, Settings
 from emovote.core.tensors import write_tensors
+from emovote.data.source import DataSettings
 from emovote.ensemble import outputs
-from emovote.ensemble.roster import Roster, member_names
+from emovote.ensemble.outputs import Place
+from emovote.ensemble.roster import Members
 from emovote.ensemble.vote import ANY_OTHER, labels_for_others, votes_from_tensors
 from emovote.ensemble.vote_fitting import VoteSettings
 from emovote.members.contract.stored import (
@@ -46,29 +51,51 @@ class ExportSettings(Settings):
     terms: str
 
 
+@dataclass(frozen=True)
+class Trained:
+    """Where a member's stages left it."""
+
+    kind: str
+    stored: Path
+    scores: Path
+    always: bool = False  # whether it is exported even if it has no vote
+
+
+def trained(members: Members) -> dict[str, Trained]:
+    return {
+        name: Trained(kind, MODELS / name, tables.MEMBER_SCORES / name)
+        for kind, names in members.items()
+        for name in names
+    }
+
+
 def export(
     folder: Path,
-    settings: ExportSettings,
-    run: Roster,
-    vote: VoteSettings,
-    prices: list[Price],
-    text_column: str,
+    params: Params,
+    voters: dict[str, Trained],
+    stackers: list[str],
+    recipe: str,
+    place: Place,
 ) -> Manifest:
+    settings, prices = params.get("export", ExportSettings), params.get("prices", list[Price])
+    vote = params.get(f"votes.{recipe}", VoteSettings)
+    table = params.get("data", DataSettings).table
     tracks = {
-        track: _copy_track(folder, track, labels, run, vote)
+        track: _copy_track(folder, track, labels, voters, stackers, place)
         for track, labels in tables.read_emotions().items()
         if track in tables.TRAINED_TRACKS
     }
     facts = tables.read_facts()
     members: dict[str, MemberEntry] = {}
     probes: dict[str, np.ndarray] = {}
-    for kind, names in run.members.items():
-        for name in [n for n in names if any(n in entry.members for entry in tracks.values())]:
-            description = _copy_member(folder, name, settings.bundle_base_models)
+    for name, own in voters.items():
+        if any(name in entry.members for entry in tracks.values()):
+            target = folder / "members" / name
+            description = _copy_member(own.stored, target, folder, settings.bundle_base_models)
             model = (description.settings.get("api") or {}).get("model")
             price = next((price for price in prices if price.model == model), None)
-            members[name] = MemberEntry(kind=kind, price=price)
-            stored = load_file(tables.MEMBER_SCORES / name / PROBE_SCORES)
+            members[name] = MemberEntry(kind=own.kind, price=price)
+            stored = load_file(own.scores / PROBE_SCORES)
             probes |= {f"member {name}/{key}": values for key, values in stored.items()}
     manifest = Manifest.model_validate(
         {
@@ -78,12 +105,12 @@ def export(
             ),
             "tracks": tracks,
             "members": members,
-            "all_members": member_names(run.members),
-            "all_stackers": run.stackers,
+            "all_members": sorted(voters),
+            "all_stackers": stackers,
             "ballots": vote.ballots,
             "one_label": facts.one_label,
             "needs_words": facts.perceived and vote.needs_words,
-            "text_column": text_column,
+            "text_column": table.text if table else "text",
             "probe_texts": PROBE_TEXTS,
         }
     )
@@ -97,16 +124,20 @@ def export(
 
 
 def _copy_track(
-    folder: Path, track: str, labels: dict[str, list[str]], run: Roster, vote: VoteSettings
+    folder: Path,
+    track: str,
+    labels: dict[str, list[str]],
+    members: dict[str, Trained],
+    all_stackers: list[str],
+    place: Place,
 ) -> TrackEntry:
-    stored = outputs.PREDICTIONS / track / outputs.VOTES
-    votes = votes_from_tensors(load_file(stored), track, vote.ballots)
+    stored = place.predictions / track / outputs.VOTES
+    votes = votes_from_tensors(load_file(stored), track, "scores")
     if ANY_OTHER in votes:
         labels = labels | {ANY_OTHER: labels_for_others(labels)}
     has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes.values()], axis=0)
-    members = member_names(run.members)
-    voting = [name for name, own in zip([*members, *run.stackers], has_weight, strict=True) if own]
-    stackers = [name for name in run.stackers if name in voting]
+    voting = list(compress([*sorted(members), *all_stackers], has_weight))
+    stackers: list[Any] = [name for name in all_stackers if name in voting]
     copies = {vote_file(track): stored} | {
         stacker_file(track, name): outputs.STACKER_SCORES / track / name / outputs.STACKER
         for name in stackers
@@ -114,13 +145,14 @@ def _copy_track(
     for name, path in copies.items():
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, folder / name)
-    return TrackEntry(labels=labels, members=members if stackers else voting, stackers=stackers)
+    needed = [
+        name for name in sorted(members) if stackers or name in voting or members[name].always
+    ]
+    return TrackEntry(labels=labels, members=needed, stackers=stackers)
 
 
-def _copy_member(folder: Path, name: str, bundle: bool) -> Description:
-    target = shutil.copytree(
-        MODELS / name, folder / "members" / name, copy_function=shutil.copyfile
-    )
+def _copy_member(stored: Path, target: Path, folder: Path, bundle: bool) -> Description:
+    shutil.copytree(stored, target, copy_function=shutil.copyfile)
     description = read_description(target)
     if holder := base_model(description.settings):
         model = holder["model"]

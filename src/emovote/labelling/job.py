@@ -91,15 +91,20 @@ class Labelling:
             print(f"Resuming after {done:,} chunks.", file=sys.stderr)
         shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
         waiting, shown = [], self.survey.rows > 1 and not shared
+
+        def handle(chunk: tuple[Path, list[str], list[str]]) -> int:
+            path, texts, languages = chunk
+            if not path.exists():
+                if shared:
+                    path.with_suffix(".json").write_text(json.dumps([texts, languages]))
+                    waiting.append(path)
+                else:
+                    _label_chunk(self.model, request, path, texts, languages)
+            return len(texts)
+
         with progress("Labelling", self.survey.rows, "rows", shown) as bar:
-            for path, texts, languages in self._chunks(chunks):
-                if not path.exists():
-                    if shared:
-                        path.with_suffix(".json").write_text(json.dumps([texts, languages]))
-                        waiting.append(path)
-                    else:
-                        _label_chunk(self.model, request, path, texts, languages)
-                bar.update(len(texts))
+            for rows in self.model.through_chunks(handle, self._chunks(chunks)):
+                bar.update(rows)
         if waiting:
             work = partial(_label_chunks, self.model.folder, request)
             spread(work, waiting, chunks, gpus=int(self.model.is_pretrained))

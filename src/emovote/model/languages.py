@@ -66,6 +66,13 @@ class Identifier:
         """(texts, languages), as logarithms."""
         return np.asarray(self._counts(texts) @ self._weights)
 
+    def fit(self, texts: np.ndarray) -> np.ndarray:
+        """How well each text fits its closest language: 0 if as well as its own texts do."""
+        counts = _counts(_starts(texts))
+        usual = 0 if self._limits is None else np.nan_to_num(self._limits[:, 0], neginf=0)
+        fits = counts @ self._weights / np.maximum(_sizes(counts), 1)[:, None]
+        return np.asarray((fits - usual).max(axis=1))
+
     def closest(self, texts: np.ndarray, choices: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each text's language among the `choices`, and whether it fits even that one too badly."""
         counts, places = self._counts(texts), np.array([self.languages.index(n) for n in choices])

@@ -2,10 +2,13 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +23,7 @@ from emovote.ensemble.vote import ANY_OTHER
 from emovote.model.ensemble import Ensemble
 from emovote.model.labelled import UNSEEN, Columns, Labelled
 from emovote.model.languages import Identifier
-from emovote.model.manifest import PROFILES, read_manifest
+from emovote.model.manifest import PROFILES, STUDENT, read_manifest
 from emovote.model.members import in_turn, load_member
 from emovote.model.probing import check_probes
 from emovote.model.routing import route
@@ -33,6 +36,7 @@ CHUNK_TEXTS = 4096
 DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
+T, R = TypeVar("T"), TypeVar("R")
 Threshold = float | Mapping[str, float] | None
 
 
@@ -48,7 +52,6 @@ class Model:
         if spending_cap is not None and not 0 <= spending_cap < float("inf"):
             raise EmovoteError(f"the spending cap is {spending_cap}, but should be 0 or more.")
         limits = Limits() if spending_cap is None else Limits(spending_cap=spending_cap)
-        self._lock = threading.Lock()  # a member's folds take turns in one network
         try:
             self._members = {
                 name: load_member(self.folder, manifest, name, allow_apis or {}, limits)
@@ -64,6 +67,9 @@ class Model:
             raise EmovoteError(
                 f"cannot load {self.folder}: it is damaged, or was made by other code ({error})."
             ) from error
+        # A member's folds take turns in one network, and an API member keeps one account.
+        takes_turns = self.is_pretrained or not self.can_be_shared
+        self._lock = threading.Lock() if takes_turns else nullcontext()
 
     @property
     def is_pretrained(self) -> bool:
@@ -127,14 +133,26 @@ class Model:
         languages: list[Any] = [language] * len(given) if one else list(language)  # type: ignore[arg-type]
         if len(languages) != len(given):
             raise EmovoteError(f"there are {len(given)} texts, but {len(languages)} languages.")
-        columns, parts = self.columns(track, scores), []
-        for start in range(0, max(len(given), 1), CHUNK_TEXTS):
-            chunk = slice(start, start + CHUNK_TEXTS)
-            parts.append(
-                columns.table(self.label(given[chunk], languages[chunk], track, threshold))
-            )
+        columns, starts = self.columns(track, scores), range(0, max(len(given), 1), CHUNK_TEXTS)
+        parts = self.through_chunks(
+            lambda own: columns.table(self.label(given[own], languages[own], track, threshold)),
+            [slice(start, start + CHUNK_TEXTS) for start in starts],
+        )
         table = pd.concat(parts, ignore_index=True)
         return table.set_axis(texts.index) if isinstance(texts, pd.Series) else table
+
+    def through_chunks(self, work: Callable[[T], R], chunks: Iterable[T]) -> Iterator[R]:
+        """As `map`. A student's network leaves Python idle, so the next chunk starts meanwhile."""
+        if not any(entry.kind == STUDENT for entry in self.manifest.members.values()):
+            yield from map(work, chunks)
+            return
+        with ThreadPoolExecutor(2) as threads:
+            running: deque[Future[R]] = deque()
+            for chunk in chunks:
+                running.append(threads.submit(work, chunk))
+                if len(running) == 2:
+                    yield running.popleft().result()
+            yield from (own.result() for own in running)
 
     def label(
         self,

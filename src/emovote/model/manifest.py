@@ -1,7 +1,7 @@
-"""An exported model's folder, format 2. Every file in it is JSON, YAML, text or safetensors.
+"""An exported model's folder, format 2. Every file in it is JSON, YAML, text, safetensors or ONNX.
 
 model.json                       what is below, and each track's languages and labels
-members/<name>/                  a member, as `Member.save` writes it
+members/<name>/                  a member, as `Scorer.save` writes it
 stackers/<track>-<name>.safetensors
 votes/<track>.safetensors        by language: the voters' weights, cut points and calibration
 languages.safetensors            for telling a text's language
@@ -27,6 +27,7 @@ FORMAT = 2
 MANIFEST = "model.json"
 PROFILES = "languages.safetensors"
 PROBES = "probes.safetensors"
+STUDENT = "student"  # the kind of a student's network
 
 Track = Literal["a", "b"]
 

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from safetensors import safe_open
 
-from emovote.members.contract.member import Member, member_type
+from emovote.members.contract.member import member_type
 from emovote.members.contract.scorer import Scorer
 from emovote.members.contract.stored import base_model
 from emovote.model import migration
 from emovote.model.bases import checked_base
-from emovote.model.manifest import Manifest
+from emovote.model.manifest import STUDENT, Manifest
 from emovote.prompting.account import Account, Limits, Price
 from emovote.prompting.cache import cache_path
 from emovote.runtime.errors import EmovoteError
@@ -32,8 +32,12 @@ def load_member(
     name: str,
     allowed_apis: Mapping[str, str | None],
     limits: Limits,
-) -> Member[Any]:
+) -> Scorer[Any]:
     own, entry = folder / "members" / name, manifest.members[name]
+    if entry.kind == STUDENT:
+        from emovote.model.student import Student
+
+        return Student.load(own)
     member_class = member_type(entry.kind)
     description = migration.description(manifest.format, own, entry.kind)
     settings = description.settings

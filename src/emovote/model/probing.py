@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from emovote.data.formats.table import clean_text
-from emovote.members.contract.member import Member
+from emovote.members.contract.scorer import Scorer
 from emovote.members.inference.probes import PROBE_TEXTS
 from emovote.model import migration
 from emovote.model.ensemble import Ensemble
@@ -40,7 +40,7 @@ def probe_the_rest(
 def check_probes(
     folder: Path,
     manifest: Manifest,
-    members: dict[str, Member[Any]],
+    members: dict[str, Scorer[Any]],
     identifier: Identifier,
     ensembles: dict[str, Ensemble],
 ) -> None:
@@ -51,7 +51,7 @@ def check_probes(
         languages = languages if manifest.probes_each_language else languages[:1]
         own = in_turn(members, name, member.probe, texts, languages)
         found |= {f"member {name}/{key}": values for key, values in own.items()}
-        if member.is_pretrained:
+        if member.is_rounded:
             in_int8 = getattr(member.settings, "int8", False)
             rounding[f"member {name}/scores"] = ROUNDED_IN_INT8 if in_int8 else ROUNDED
     asked = [name for name in members if f"member {name}/requests" in found]

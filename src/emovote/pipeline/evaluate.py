@@ -1,88 +1,16 @@
-"""Score every system on dev and test. No other stage after `split` reads the test labels."""
+"""Score every member, every stacker and the vote on dev and test."""
 
-import pandas as pd
-
-from emovote.core import tables
 from emovote.core.params import Params
-from emovote.ensemble import outputs
-from emovote.ensemble.outputs import METRICS
+from emovote.ensemble.outputs import ENSEMBLE, METRICS, read_metrics
 from emovote.ensemble.roster import Members, member_names
-from emovote.reporting import caveats
-from emovote.reporting import tables as reports
-from emovote.reporting.figures import measure
-from emovote.reporting.intervals import MEAN, bootstrap
-from emovote.reporting.results import FIGURE_FILES
-from emovote.reporting.run import NO_TRACK_C, labelled_tracks, read_answers
-from emovote.reporting.scores import score_split
-from emovote.runtime.files import write_csv, write_json, write_text
-
-Gold = dict[tuple[str, str], pd.DataFrame]  # by track and split, where that has labels
+from emovote.reporting.evaluation import write_metrics
+from emovote.reporting.tables import plot_data
+from emovote.runtime.files import write_csv, write_json
 
 
 def main() -> None:
-    params, facts, emotions = Params(), tables.read_facts(), labelled_tracks()
-    official, notes = caveats.has_official_metric(params), caveats.leak_notes(params)
-    if emotions != tables.read_emotions():
-        notes.append(NO_TRACK_C)
+    params = Params()
     members = member_names(params.get("run.members", Members))
-    gold = _gold(list(emotions))
-    scores = pd.concat(
-        [
-            score_split(*key, rows, outputs.read_predictions(*key), emotions[key[0]], official)
-            for key, rows in gold.items()
-        ],
-        ignore_index=True,
-    )
-    figures = {
-        key: measure(read_answers(*key, rows, facts.one_label), official)
-        for key, rows in gold.items()
-    }
-    written = {"scores": scores, "intervals": _intervals(gold, scores, members, official)}
-    for name in FIGURE_FILES:
-        written[name] = _joined({key: getattr(own, name) for key, own in figures.items()})
-    for name, table in written.items():
-        write_csv(METRICS / f"{name}.csv", table)
-    for name, data in reports.plot_data(scores).items():
+    write_json(METRICS / "summary.json", write_metrics(params, members, ENSEMBLE))
+    for name, data in plot_data(read_metrics("scores")).items():
         write_csv(METRICS / "plots" / f"{name}.csv", data)
-    summary = reports.summary(scores) | reports.choice_summary(written["means"], scores)
-    write_json(METRICS / "summary.json", summary)
-
-    scores, means = (caveats.with_split_names(written[n], facts) for n in ("scores", "means"))
-    write_text(METRICS / "tables.md", reports.markdown(scores, means, notes))
-    for track in emotions:
-        print("\n  ".join(reports.headline_lines(track, scores, means)))
-    for note in notes:
-        print(note)
-
-
-def _gold(tracks: list[str]) -> Gold:
-    splits = {"dev": tables.read_split("dev"), "test": pd.read_parquet(tables.TEST_LABELS)}
-    gold = {}
-    for track in tracks:
-        for split, table in splits.items():
-            rows = table[tables.in_track(table, track)]
-            if rows.filter(regex=f"^{tables.QUANTITY[track]}_").notna().any(axis=None):
-                gold[track, split] = rows
-    return gold
-
-
-def _intervals(
-    gold: Gold, scores: pd.DataFrame, members: list[str], official: bool
-) -> pd.DataFrame:
-    parts, emotions = {}, tables.read_emotions()
-    for (track, split), rows in gold.items():
-        own, labels = scores[scores["track"] == track], outputs.read_predictions(track, split)
-        best = reports.best_on_dev(scores, track, members)
-        part = parts[track, split] = bootstrap(track, rows, labels, emotions[track], best, official)
-        if not official:
-            names = {
-                language: caveats.left_out(of_language).get(split)
-                for language, of_language in [*own.groupby("language"), (MEAN, own)]
-            }
-            part[reports.LEFT_OUT] = part["language"].map(names)
-    return _joined(parts)
-
-
-def _joined(parts: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(parts, names=["track", "split"]).reset_index(["track", "split"])
-    return table.reset_index(drop=True)

@@ -15,8 +15,12 @@ from emovote.reporting.mistakes import worst_mistakes
 from emovote.reporting.page import render
 from emovote.reporting.results import in_plain_words, read_results
 from emovote.reporting.run import NO_TRACK_C, labelled_tracks, read_votes
+from emovote.reporting.students import beside_teacher
 from emovote.runtime import timings
 from emovote.runtime.files import write_text
+from emovote.student import places
+
+STUDENT_STAGES = ("teach", "vote_student", "export_student")
 
 
 def main() -> None:
@@ -47,9 +51,10 @@ def main() -> None:
         mistakes={track: _mistakes(track, splits["dev"]) for track in names},
         curves={
             (member, path.stem): pd.read_csv(path)
-            for member in member_names(run.members)
+            for member in [*member_names(run.members), *run.students]
             for path in sorted((outputs.METRICS / "curves" / member).glob("*.csv"))
         },
+        students=beside_teacher(tracks, {name: places.summary(name) for name in run.students}),
         timings=timings.seconds(_commands(run, names)),
         dropped=outputs.read_metrics("dropped"),
     )
@@ -80,4 +85,5 @@ def _commands(run: Roster, tracks: list[str]) -> list[str]:
         *(f"stack {stacker} {track}" for stacker in run.stackers for track in tracks),
         *(f"vote {track}" for track in tracks),
         *("evaluate", "learn_languages", "export", "submit"),
+        *(f"{stage} {name}" for name in run.students for stage in STUDENT_STAGES),
     ]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from emovote.core.tables import Facts
-from emovote.ensemble.outputs import METRICS, VOTE, read_metrics
+from emovote.ensemble.outputs import ENSEMBLE, VOTE, Place, read_metrics
 from emovote.reporting import views
 from emovote.reporting.caveats import CROSS_VALIDATED, left_out, split_name, with_split_names
 from emovote.reporting.figures import Figures
@@ -17,7 +17,6 @@ from emovote.reporting.tables import METRIC_NAME, by_language, by_system, headli
 PUBLISHED = {"pai": "PAI (the winner)", "rembert_baseline": "Organisers' baseline"}
 QUESTION = {"a": "Is it present?", "b": "How strongly?", "c": "In a language that it never saw"}
 FIGURE_FILES = ("labels", "means", "confusion")  # under metrics/, as the fields of `Figures`
-NAMES = ("language", "label", "gold", "predicted", "cut_points")
 
 
 @dataclass(frozen=True)
@@ -82,9 +81,11 @@ class TrackResults:
         return own.pivot_table("score", "language", "emotion", dropna=False).loc[order]
 
 
-def read_results(facts: Facts, published: pd.DataFrame | None = None) -> list[TrackResults]:
+def read_results(
+    facts: Facts, published: pd.DataFrame | None = None, place: Place = ENSEMBLE
+) -> list[TrackResults]:
     """Those of the tracks that have a score."""
-    files = [*map(read_metrics, ("scores", "intervals")), *map(_read_figures, FIGURE_FILES)]
+    files = [read_metrics(name, place) for name in ("scores", "intervals", *FIGURE_FILES)]
     scores, intervals, *figures = (with_split_names(table, facts) for table in files)
     dev, results = split_name("dev", facts), []
     for track, by_split in headlines(scores).items():
@@ -106,9 +107,3 @@ def in_plain_words(results: list[TrackResults]) -> PlainWords | None:
         return None
     first, graded = results[0], any(track.name == "b" for track in results)
     return plain_words(first.figures, first.one_label, graded, first.split == CROSS_VALIDATED)
-
-
-def _read_figures(name: str) -> pd.DataFrame:
-    """A language or a label may be named `nan` or `01`."""
-    kinds = dict.fromkeys(NAMES, str)
-    return pd.read_csv(METRICS / f"{name}.csv", dtype=kinds, keep_default_na=False, na_values=[""])

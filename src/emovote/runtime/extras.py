@@ -10,7 +10,6 @@ EXTRAS = {
     "torch": (
         "accelerate",
         "httpx2",
-        "huggingface_hub",
         "openai",
         "peft",
         "psutil",
@@ -23,6 +22,7 @@ EXTRAS = {
         "evaluate",
         "jinja2",
         "lightgbm",
+        "onnx",
         "py3langid",
         "requests",
         "ruamel",

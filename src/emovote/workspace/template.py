@@ -16,6 +16,7 @@ TEMPLATE_FILES = (
     "data/sources/semeval",
     "data/start",
     "dvc.yaml",
+    "metrics/students/README.md",
     "params.yaml",
     "prompts",
     "requirements.txt",

@@ -62,6 +62,8 @@ class Table:
 def as_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if type(cell) is int:  # most labels
+        return str(cell)
     if cell is None or cell is pd.NA or cell != cell:  # NaN
         return ""
     if isinstance(cell, list | dict):

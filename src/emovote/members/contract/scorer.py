@@ -127,6 +127,11 @@ class Scorer(ABC, Generic[S]):
     def is_pretrained(self) -> bool:
         return bool(base_model(self.settings.model_dump()))
 
+    @property
+    def is_rounded(self) -> bool:
+        """Whether its scores differ a little from one processor to another."""
+        return self.is_pretrained
+
     def no_scores(self, texts: int) -> np.ndarray:
         return np.full((texts, len(self.emotions), 2), np.nan, dtype=np.float32)
 

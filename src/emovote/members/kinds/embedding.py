@@ -1,5 +1,6 @@
 """The `embedding` kind: a frozen encoder's vector for a text, and RBF kernel ridge per language."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
@@ -14,7 +15,7 @@ from emovote.core.devices import after_pass, memory_explained, require_finite
 from emovote.members.backbones.architectures import outline
 from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import Backbone, BackboneSettings
-from emovote.members.backbones.batches import SCORING_TOKENS, scoring_batches
+from emovote.members.backbones.batches import SCORING_TOKENS, Batch, scoring_batches
 from emovote.members.backbones.layer_counts import Layer, top_layer
 from emovote.members.backbones.left_to_model import Prefix, prefix_and_pooling
 from emovote.members.backbones.passes import Passes
@@ -151,6 +152,12 @@ class Embedding(PerLanguageRidge[EmbeddingSettings]):
                 after_pass(backbone.device)
                 bar.update(batch.tokens)
         return vectors
+
+    def read_tokens(self, texts: np.ndarray) -> Iterator[tuple[Batch, torch.Tensor, np.ndarray]]:
+        """For a student: each batch with its token states. Scores would need the languages."""
+        tokens = self._backbone.tokenize(texts)
+        for batch in scoring_batches(np.arange(len(texts)), tokens.lengths):
+            yield batch, self._backbone.run_frozen(tokens, batch), self.no_scores(len(batch.rows))
 
     def _learn_features(self, inputs: np.ndarray, seed: int) -> tuple[np.ndarray, Tensors]:
         learnt = {"mean": inputs.mean(axis=0), "scale": inputs.std(axis=0) + 1e-6}

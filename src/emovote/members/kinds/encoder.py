@@ -1,6 +1,7 @@
 """The `encoder` kind: one encoder, its upper layers tuned on all languages and both tracks."""
 
 import copy
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, Self, TypeVar
@@ -9,10 +10,11 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
+from emovote.core.devices import require_finite
 from emovote.members.backbones.architectures import outline
 from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import Backbone, BackboneSettings
-from emovote.members.backbones.batches import Batch
+from emovote.members.backbones.batches import Batch, scoring_batches
 from emovote.members.backbones.frozen_cache import FrozenCache
 from emovote.members.backbones.layer_counts import LayerCount, frozen_and_dropped
 from emovote.members.backbones.left_to_model import Prefix, prefix_and_pooling
@@ -139,6 +141,17 @@ class Encoder(Neural[S, Backbone], Generic[S]):
             self._base.freeze(network.layers)
             networks.append(network.eval())
         return networks
+
+    @torch.no_grad()
+    def read_tokens(self, texts: np.ndarray) -> Iterator[tuple[Batch, torch.Tensor, np.ndarray]]:
+        """For a student: each batch, with the first fold's token states and all folds' scores."""
+        inputs = self._inputs(self._base, texts, training=False)
+        for batch in scoring_batches(np.arange(len(texts)), inputs.lengths):
+            given, folds = inputs(batch), self._frozen_folds
+            states = [network.states(given, batch) for network in folds]
+            logits = torch.stack([n.head(own, batch) for n, own in zip(folds, states, strict=True)])
+            require_finite(logits, self._base.dtype)
+            yield batch, states[0], self._to_scores(logits.sigmoid().mean(dim=0).cpu().numpy())
 
     def _head(self, base: Backbone, outputs: int) -> torch.nn.Module:
         if self.settings.head == "attention":

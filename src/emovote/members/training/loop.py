@@ -42,13 +42,17 @@ class Checkpoint:
         )
 
     def save(self, path: Path) -> None:
-        with atomic(path) as draft, draft.open("wb") as file:
-            try:
-                torch.save(vars(self), file)
-            except RuntimeError as error:  # how torch's zip writer reports a failed write
-                raise OSError(f"cannot write {path}. Is the disk full?") from error
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave an empty file under this name
+        save_checkpoint(vars(self), path)
+
+
+def save_checkpoint(content: dict[str, Any], path: Path) -> None:
+    with atomic(path) as draft, draft.open("wb") as file:
+        try:
+            torch.save(content, file)
+        except RuntimeError as error:  # how torch's zip writer reports a failed write
+            raise OSError(f"cannot write {path}. Is the disk full?") from error
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could leave an empty file under this name
 
 
 def train_fold(

@@ -50,7 +50,7 @@ def estimate(params: Params, names: list[str] | None = None) -> list[Estimate]:
     accounts = {name: open_account(name, s.api, params) for name, s in entries.items() if s.api}
     if not accounts:
         return []
-    splits, seed = _current_splits(params), params.get("seed", int)
+    splits, seed = current_splits(params), params.get("seed", int)
     return [
         Estimate(name, account, *_usage(entries[name], splits, seed))
         for name, account in accounts.items()
@@ -80,7 +80,7 @@ def describe(estimates: list[Estimate]) -> str:
     return "\n".join([*lines, note])
 
 
-def _current_splits(params: Params) -> Splits:
+def current_splits(params: Params) -> Splits:
     """Made anew, since those on disk may be absent, or from other parameters."""
     data = params.get("data", source.DataSettings)
     with tempfile.TemporaryDirectory() as scratch:

@@ -23,10 +23,12 @@ from emovote.members.contract.stored import base_model
 from emovote.pipeline.checks.costs import estimate
 from emovote.pipeline.checks.openmp import require_openmp
 from emovote.pipeline.checks.shelf import SHELF
+from emovote.pipeline.checks.students import check_students
 from emovote.prompting.account import Limits, Price
 from emovote.runtime.cluster import scheduler
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.messages import did_you_mean
+from emovote.student.settings import StudentSettings
 
 
 class Sections(Settings):
@@ -36,6 +38,7 @@ class Sections(Settings):
     run: Roster
     profiles: dict[Name, Roster]
     models: dict[Name, dict[Name, dict[str, Any]]]
+    students: dict[Name, StudentSettings]
     prices: list[Price]
     limits: dict[Name, Limits]
     stackers: dict[Name, dict[str, Any]]
@@ -93,6 +96,7 @@ def check_params(params: Params) -> Sections:
             f"no member in run.members serves {', '.join(sorted(unserved))}. "
             "Add one that does, or narrow data.languages."
         )
+    check_students(params, sections.run, sections.students, languages)
 
     # Anyone can tune the ensemble on pulled scores, with no key, GPU or base model.
     to_run = {name: s for name, s in members.items() if not _has_stored_scores(name, s, params)}
@@ -147,12 +151,15 @@ def _check_roster(sections: Sections) -> None:
         _require(kind, sections.models, "run.members", "kind of member")
         for name in names:
             _require(name, sections.models[kind], f"run.members.{kind}", "model")
+    for name in run.students:
+        _require(name, sections.students, "run.students", "student")
     _require(run.vote_recipe, sections.votes, "run.vote_recipe", "recipe")
     _require(run.stacker_recipe, sections.stackers, "run.stacker_recipe", "recipe")
     for part in ["shared", *run.stackers]:
         if part not in sections.stackers[run.stacker_recipe]:
             raise EmovoteError(f"params.yaml has no stackers.{run.stacker_recipe}.{part}.")
-    for name, count in Counter([*member_names(run.members), *run.stackers, outputs.VOTE]).items():
+    systems = [*member_names(run.members), *run.stackers, *run.students, outputs.VOTE]
+    for name, count in Counter(systems).items():
         if count > 1:
             raise EmovoteError(f"`run` has {count} systems named {name}. Each needs its own name.")
 

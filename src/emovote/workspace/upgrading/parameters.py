@@ -14,7 +14,7 @@ from emovote.workspace.upgrading.layout import merged_order
 Tree = dict[Any, Any]
 Key = tuple[Any, ...]
 # The sections that hold entries, and how many keys lead to one.
-ENTRY_DEPTH = {"profiles": 2, "models": 3, "prices": 2, "stackers": 2, "votes": 2}
+ENTRY_DEPTH = {"profiles": 2, "models": 3, "prices": 2, "stackers": 2, "votes": 2, "students": 2}
 ABSENT: Any = object()
 HELD_BACK = (
     ("data", "cross_lingual", False, "also labels the task's Track C"),
@@ -29,6 +29,7 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
         run = yours["run"]
         used: set[Key] = {("stackers", run["stacker_recipe"]), ("votes", run["vote_recipe"])}
         used |= {("models", kind, name) for kind, names in run["members"].items() for name in names}
+        used |= {("students", name) for name in run.get("students", [])}
         base["run"], new["run"] = (_without_members(side["run"]) for side in (base, new))
         own_kinds = [kind for kind in run["members"] if kind not in base["models"]]
         for side in (base, yours):  # an own kind's empty list is no change to a profile
@@ -38,6 +39,8 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
         merged = _merge((), base, yours, new, used)
         held_back = _hold_back(yours, merged)
         _give_lists(merged["profiles"].values(), list(merged["run"]["members"]))
+        for profile in merged["profiles"].values():
+            profile.setdefault("students", [])
     except (KeyError, TypeError, AttributeError) as error:
         raise EmovoteError(
             f"params.yaml lacks a part, or has one of the wrong form ({error}). Nothing was "
