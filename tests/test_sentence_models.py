@@ -24,8 +24,9 @@ from emovote.core import tables
 from emovote.members.backbones.batches import Batch
 from emovote.members.backbones.sentence_models import SentenceModel
 from emovote.members.contract.member import member_type
-from emovote.members.contract.stored import read_description
+from emovote.members.contract.stored import START, read_description
 from emovote.runtime.errors import EmovoteError
+from emovote.workspace.starting import copy_start
 
 TEXTS = np.array(["sun rain sun", "rain", "I can't believe it, we WON!", "sun sun rain"], object)
 # The one place where tests use the network. The user's own cache keeps the download, of 840 MB.
@@ -231,6 +232,24 @@ def test_changing_the_model_is_enough(tiny_model, tmp_path, monkeypatch, capsys)
     found = torch.from_numpy(loaded._members["own"]._prepare(TEXTS))
     expected = torch.nn.functional.normalize(projection(last))
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
+
+
+def test_a_start_keeps_its_prefix_on_any_architecture(
+    make, train, tiny_model, tmp_path, monkeypatch
+):
+    model, _ = sentence_model(tmp_path / "base", "modernbert", tiny_model)
+    changes = {"model": model, "frozen_layers": 1, "dropped_layers": 1, "learning_rate": 0.01}
+    through_the_pipeline(tmp_path, monkeypatch, {"old": ("encoder", "labse_tuned", changes)})
+    old, entry = (
+        emovote.load("model")._members["old"],
+        copy_start(Path("model"), START).encoders["old"],
+    )
+    assert (entry.pop("layer"), entry["prefix"]) == (2, "sun rain ")
+    still = {"epochs": 1, "folds": 1, "learning_rate": 1e-12, "head_learning_rate": 1e-12}
+    new = make("encoder", **entry | still, start="old", head="attention")
+    fit(new, train[:36])
+    expected = old.score(train[:9])[:, old.emotions.index("joy"), 0]
+    np.testing.assert_allclose(new.score(train[:9])[:, 1, 0], expected, atol=5e-3)
 
 
 def test_real_distilbert_mpnet_and_e5(tmp_path, monkeypatch):

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import save_file
 
 from emovote.runtime.files import atomic
 
@@ -12,4 +13,10 @@ def write_tensors(target: Path, tensors: dict[str, np.ndarray]) -> None:
     # safetensors would write a strided array's memory as if it were contiguous.
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with atomic(target) as draft:
-        draft.write_bytes(save(contiguous))  # so that a full disk is an OSError
+        draft.touch()
+        usual = draft.stat().st_mode  # safetensors makes files that only their owner can read
+        try:
+            save_file(contiguous, draft)  # unlike `save`, it makes no copy in memory
+        except SafetensorError as error:
+            raise OSError(f"cannot write {target}: {error}") from error
+        draft.chmod(usual)

@@ -9,8 +9,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 import emovote
-from emovote.core.hub import load_pretrained
 from emovote.core.tensors import write_tensors
+from emovote.members.backbones.architectures import outline
 from emovote.members.backbones.start import Tensors
 from emovote.members.contract.stored import START, START_TERMS, WEIGHTS
 from emovote.model import migration
@@ -60,27 +60,23 @@ def copy_start(named: Path, target: Path) -> Start:
     for name in tuned:
         settings, stored = described[name].settings, load_file(model / "members" / name / WEIGHTS)
         layers = _layers(stored, settings["frozen_layers"])
-        tensors = layers | _head(stored, described[name].emotions, settings["head"])
+        head = settings["head"] if settings.get("pooling", ["mean"]) == ["mean"] else "other"
+        tensors = layers | _head(stored, described[name].emotions, head)
         write_tensors(target / f"{name}.safetensors", tensors)
         base, bundled = settings["model"], Path("bases", folder_name(settings["model"]))
         if (model / bundled).is_dir():
             shutil.copytree(model / bundled, target / bundled, dirs_exist_ok=True)
             base = (START / bundled).as_posix()
-        depth = _depth(str((model / bundled).resolve()) if base != settings["model"] else base)
+        own = str((model / bundled).resolve()) if base != settings["model"] else base
         kept = ("max_tokens", "precision", "int8", "frozen_layers", "dropped_layers")
         encoders[name] = {key: settings[key] for key in kept} | {
             "model": base,
-            "layer": depth - settings["dropped_layers"],
+            "prefix": settings.get("prefix", ""),
+            "layer": outline(own).depth - settings["dropped_layers"],
             "languages": settings["languages"] or "all",
         }
     write_text(target / START_TERMS.name, _credit(model))
     return Start(manifest.labels, encoders)
-
-
-def _depth(base: str) -> int:
-    import transformers
-
-    return int(load_pretrained(transformers.AutoConfig, base).num_hidden_layers)
 
 
 def _layers(stored: Tensors, first: int) -> Tensors:
