@@ -15,7 +15,8 @@ from workspaces import make_workspace
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# Tests reach no network, and see neither the developer's data, keys nor git identity.
+# Tests see neither the developer's data, keys nor git identity. Only test_sentence_models.py
+# reaches the network.
 FOREIGN = ("EMOVOTE_", "GIT_", "DVC_", "OPENAI_", "DEEPSEEK_")
 for name in [name for name in os.environ if name.startswith(FOREIGN)]:
     del os.environ[name]

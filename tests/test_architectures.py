@@ -2,11 +2,11 @@
 
 import copy
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
+import sentencepiece
 import torch
 import transformers
 from base_models import make_base, stock_model, stock_states
@@ -187,9 +187,15 @@ def test_a_model_that_reads_no_text_or_needs_its_own_code_is_refused(make, tmp_p
         make("encoder", model=str(tmp_path))
 
 
-@pytest.mark.skipif(bool(find_spec("sentencepiece")), reason="it is installed")
-def test_a_tokenizer_that_needs_sentencepiece_names_it(tmp_path):
+def test_a_tokenizer_that_comes_only_as_a_sentencepiece_file_loads(tmp_path, sample_splits):
+    """As DeBERTa-v3's does."""
     transformers.DebertaV2Config().save_pretrained(tmp_path)
-    (tmp_path / "spm.model").write_bytes(b"\n\x0e\n\x05[PAD]")
-    with pytest.raises(EmovoteError, match="pip install sentencepiece"):
-        load_tokenizer(str(tmp_path))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(sample_splits.train["text"]),
+        model_prefix=tmp_path / "spm",
+        vocab_size=300,
+        minloglevel=2,
+    )
+    pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "spm.model"))
+    found = load_tokenizer(str(tmp_path))("what a day", add_special_tokens=False)["input_ids"]
+    assert found == pieces.encode("what a day")

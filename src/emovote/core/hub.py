@@ -1,11 +1,9 @@
 """Base models, named `owner/model` on the Hub or by their folder, with an optional `@revision`."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -118,11 +116,6 @@ def _explained(model: str) -> Iterator[None]:
             raise EmovoteError(
                 f"{model} is gated. Accept its terms at https://huggingface.co/{_parse(model)[0]}, "
                 "then run `hf auth login` or set HF_TOKEN."
-            ) from error
-        # Without it, transformers takes a tokenizer such as DeBERTa-v3's for one of tiktoken's.
-        if re.search("tiktoken|sentencepiece", str(error)) and not find_spec("sentencepiece"):
-            raise EmovoteError(
-                f"the tokenizer of {model} needs more packages: pip install sentencepiece protobuf"
             ) from error
         if "trust_remote_code" in str(error):
             raise EmovoteError(

@@ -36,7 +36,8 @@ CHUNK_TEXTS = 4096
 DAMAGE = (OSError, RuntimeError, SafetensorError, YAMLError, ValueError, LookupError, TypeError)
 
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 Threshold = float | Mapping[str, float] | None
 
 
