@@ -160,11 +160,16 @@ def compare(name, folder, tiny):
     folder = folder / shape["architecture"]
     made_up.describe_model(folder, **shape | (made_up.TINY if tiny else {}))
     entry = gpu_checks.CATALOGUE[kind][entry] | {"model": str(folder), "folds": 1}
+    entry["long_texts"] = "start"  # as the peer reads
     if tiny:
         steps, entry = min(steps, 3), entry | {"max_tokens": 32, "precision": "auto"}
         entry["batch_size"] = int(entry["batch_size"]) // 4
     settings = member_type(kind).settings_type(**entry)
     print(f"\n{name}: " + ("tiny, so its speed says nothing." if tiny else f"the goal is {goal}."))
+    devices.give_back_memory(device := devices.pick_device())  # cycles still hold the last model
+    if name == LARGEST and device.type == "cuda":  # or the passes would grow to fill a larger card
+        whole = torch.cuda.get_device_properties().total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, 80e9 / whole))
     try:
         settings.check_resources()
     except EmovoteError as error:

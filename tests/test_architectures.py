@@ -77,7 +77,7 @@ def test_an_encoder_gives_the_stock_models_states(base, texts, name, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["albert", "xlm", "deberta-v2", "modernbert"])
-@pytest.mark.parametrize("frozen", [0, 3])
+@pytest.mark.parametrize("frozen", [0, 1, 3])
 def test_it_can_be_tuned_or_frozen_whole(base, texts, name, frozen, monkeypatch):
     model = base(name)
     assert_runs_as_stock(model, stock_model(model), texts, frozen, 0, monkeypatch)
@@ -169,6 +169,38 @@ def test_shares_suit_any_depth_and_are_exact_for_their_own(depth, frozen, droppe
 def test_check_gives_the_values_to_use(make, base, kind, name, changes, message):
     with pytest.raises(EmovoteError, match=message):
         make(kind, model=base(name), **changes).settings.check_resources()
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("bert", {"head": "gated"}),
+        ("encoder", {"pooling": ["cls"]}),
+        ("embedding", {"pooling": ["cls"]}),
+    ],
+)
+def test_a_first_token_that_sees_nothing_is_refused(make, base, kind, changes):
+    make(kind, model=base("mpnet"), **changes).settings.check_resources()
+    with pytest.raises(EmovoteError, match="sees none of the text"):
+        make(kind, model=base("qwen3"), **changes).settings.check_resources()
+
+
+def test_a_tokenizer_that_would_cut_off_the_start_is_refused(make, base):
+    model = base("llama")
+    transformers.AutoTokenizer.from_pretrained(model, truncation_side="left").save_pretrained(model)
+    make("llm", model=model).settings.check_resources()
+    with pytest.raises(EmovoteError, match="Set long_texts to whole"):
+        make("llm", model=model, long_texts="start").settings.check_resources()
+
+
+@pytest.mark.parametrize("name", ["deberta", "t5", "bart", "xlm"])
+def test_it_runs_in_half_precision_and_without_dropout(make, base, texts, name):
+    member = make("encoder", model=base(name), precision="bfloat16", dropout=0, frozen_layers=0)
+    backbone = member._load_base()
+    network, inputs = member._network(backbone, 2).train(), member._inputs(backbone, texts, False)
+    batch = Batch.of(np.arange(len(texts)), inputs.lengths)
+    assert not network.has_dropout
+    assert torch.equal(network(inputs(batch), batch), network(inputs(batch), batch))
 
 
 def test_check_lists_the_modules_that_a_model_has(make, base):

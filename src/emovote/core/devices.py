@@ -50,6 +50,8 @@ def is_gpu(device: torch.device) -> bool:
 
 
 def pick_dtype(precision: Precision, device: torch.device, architecture: str = "") -> torch.dtype:
+    if architecture == "deberta":  # the first DeBERTa's attention mask overflows half precision
+        return torch.float32
     if precision != "auto":
         named: torch.dtype = getattr(torch, precision)
         return named

@@ -42,7 +42,11 @@ def load_model(auto_class: Any, model: str, unused: tuple[str, ...] = (), **opti
 def load_tokenizer(model: str) -> Any:
     """Members with one base model share it: a large vocabulary takes a second to load."""
     tokenizer = load_pretrained(transformers.AutoTokenizer, model)
-    if load_pretrained(transformers.AutoConfig, model).model_type == "mistral":
+    if load_pretrained(transformers.AutoConfig, model).model_type in (
+        "mistral",
+        "mistral3",
+        "ministral",
+    ):
         # From its folder: by name, the fix is skipped whenever the Hub does not answer.
         folder = str(local_folder(model))
         return load_pretrained(transformers.AutoTokenizer, folder, fix_mistral_regex=True)

@@ -110,6 +110,8 @@ def _base_bytes(member: Scorer[Any]) -> float:
     for path in Path(settings["model"]).glob("*.safetensors"):
         with safe_open(path, "numpy") as file:
             count += sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
+    if "prefix" in settings:  # an encoder loads in float32, and each fold has layers of its own
+        return 4 * count + sum(own.nbytes for own in member.tensors.values())
     if settings.get("four_bit"):
         return count * devices.FOUR_BIT_BYTES
     return count * devices.pick_dtype(settings["precision"], devices.pick_device()).itemsize

@@ -68,6 +68,18 @@ def skeleton(model: str) -> Any:
     raise EmovoteError(f"{model} is a {config.model_type} model, which reads no text alone.")
 
 
+def require_first_token_to_see_all(model: str) -> None:
+    if architecture(model) in LAYER_BY_LAYER:
+        return
+    empty = skeleton(model)
+    causal = any(getattr(module, "is_causal", False) for module in empty.modules())
+    if causal and getattr(empty.config, "is_causal", True):
+        raise EmovoteError(
+            f"the first token of {model} sees none of the text. Pool by mean or last, and use no "
+            "cls or gated head."
+        )
+
+
 def architecture(model: str) -> str:
     return str(load_pretrained(transformers.AutoConfig, model).get_text_config().model_type)
 

@@ -49,8 +49,10 @@ class OwnForward:
         self.model, self.dtype = model, dtype
         self.lower = [getattr(*slot) for slot in slots[:frozen]]
         self.upper = slots[frozen:]
+        # DeBERTa-v2 may follow its first layer with a convolution over the embeddings.
+        first = int(bool(getattr(model.config, "conv_kernel_size", 0)))
         # Whether `run_frozen` has anything to give. If not, `run_upper` starts from the ids.
-        self.splits = not self.upper or (frozen > 0 and model.config.model_type in RESUMABLE)
+        self.splits = not self.upper or (frozen > first and model.config.model_type in RESUMABLE)
         self._extras: int | None = None  # how many values a layer returns beside its states
 
     def move_frozen(self, device: torch.device) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from emovote.core.devices import pick_device
-from emovote.core.hub import pin
+from emovote.core.hub import load_tokenizer, pin
 from emovote.core.params import Precision
 from emovote.members.backbones.architectures import outline
 from emovote.members.backbones.tokens import token_reader
@@ -33,6 +33,10 @@ class PretrainedSettings(StoredSettings):
         if (longest := outline(self.model).longest) and self.max_tokens > longest:
             raise EmovoteError(
                 f"max_tokens is {self.max_tokens}; {self.model} takes up to {longest}."
+            )
+        if self.long_texts == "start" and load_tokenizer(self.model).truncation_side == "left":
+            raise EmovoteError(
+                f"the tokenizer of {self.model} keeps a long text's end. Set long_texts to whole."
             )
         if not prefix:
             return

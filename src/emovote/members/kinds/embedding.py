@@ -12,7 +12,7 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy import linalg
 
 from emovote.core.devices import after_pass, memory_explained, require_finite
-from emovote.members.backbones.architectures import outline
+from emovote.members.backbones.architectures import outline, require_first_token_to_see_all
 from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import SCORING_TOKENS, Batch, scoring_batches
@@ -68,6 +68,8 @@ class EmbeddingSettings(StoredEmbedding, RidgeSettings, StartSettings):
             self.start_file()
         resolved = self.resolved()
         self.check_model(resolved.prefix)
+        if "cls" in resolved.pooling:
+            require_first_token_to_see_all(self.model)
         if own := resolved.sentence_model():
             own.steps()
 

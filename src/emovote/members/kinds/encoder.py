@@ -11,7 +11,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from emovote.core.devices import require_finite
-from emovote.members.backbones.architectures import outline
+from emovote.members.backbones.architectures import outline, require_first_token_to_see_all
 from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import Batch, scoring_batches
@@ -58,7 +58,10 @@ class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
         super().check_resources()
         if self.start:
             self.start_file()
-        self.check_model(self.resolved().prefix)
+        resolved = self.resolved()
+        self.check_model(resolved.prefix)
+        if "cls" in resolved.pooling or str(self.head) in ("cls", "gated"):
+            require_first_token_to_see_all(self.model)
 
 
 class TunedLayers(Network):
@@ -68,15 +71,20 @@ class TunedLayers(Network):
         super().__init__()
         self.backbone, self.compute_dtype = backbone, backbone.dtype
         self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
-        self.head = head
+        self.head, self._drops = head, False
         for module in self.layers.modules():
             if isinstance(module, torch.nn.Dropout):
-                module.p = dropout
+                module.p, self._drops = dropout, dropout > 0
+            for name, value in list(vars(module).items()):  # some models hold the rate alone
+                if name.endswith("dropout") and isinstance(value, float) and value:
+                    setattr(module, name, dropout)
+                    self._drops = dropout > 0
         self.to(backbone.device)
 
     @property
     def has_dropout(self) -> bool:
-        return any(isinstance(own, torch.nn.Dropout) and own.p > 0 for own in self.modules())
+        in_head = any(isinstance(own, torch.nn.Dropout) and own.p for own in self.head.modules())
+        return self._drops or in_head
 
     def states(self, given: torch.Tensor, batch: Batch) -> torch.Tensor:
         """The top layer's token states, in float32, from what the member's inputs give."""
