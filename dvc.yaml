@@ -273,7 +273,7 @@ stages:
     cmd: python src/run_stage.py teach ${item.student}
     params: [seed, run.members, 'students.${item.student}']
     deps: [
-      data/splits, models,
+      data/splits, models, scores/members,
       src/emovote/core, src/emovote/data, src/emovote/ensemble, src/emovote/members,
       src/emovote/model, src/emovote/prompting, src/emovote/student, src/emovote/pipeline/teach.py]
     outs: ['students/models/${item.student}', 'students/scores/${item.student}']

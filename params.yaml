@@ -652,7 +652,7 @@ students:
     layers: 2
     copies: 7
     swapped_share: 0.3
-    most_characters: 30000000
+    most_tokens: 8000000
     epochs: 5
     batch_tokens: 3000
     learning_rate: 0.004

@@ -3,7 +3,7 @@ model2vec classifier that is distilled from LaBSE and trained on the same rows.
 
 The classifier has model2vec's defaults. It stops early on the fold that the student holds out,
 and gets cut points as the student does. Only the tokens of this data's texts are distilled, which
-takes minutes in the place of most of an hour.
+takes minutes in the place of about an hour.
 """
 
 import numpy as np
@@ -72,7 +72,7 @@ def main():
     print(f"\nTrack A on test\n{table.assign(mean=table.mean(axis=1)).round(3)}")
     sides = {
         "the student": lambda: student.predict(every),
-        "model2vec": lambda: peer.predict(every, use_multiprocessing=False),
+        "model2vec": lambda: peer.predict(every),
     }
     take_turns(f"{len(every):,} texts, in Python", sides)
 

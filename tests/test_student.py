@@ -1,11 +1,13 @@
 """Students, taught by tiny real members: through DVC on a table, and stage by stage on the task."""
 
 import json
+import multiprocessing
 import re
 import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,9 +21,12 @@ import emovote
 from emovote.core import tables
 from emovote.core.params import Params
 from emovote.core.texts import normalise
+from emovote.members.reading.reader import Reader
 from emovote.pipeline.checks.preflight import check_params
 from emovote.runtime.errors import EmovoteError
-from emovote.student import lessons, training
+from emovote.student import lessons, teaching, training
+from emovote.student.teachers import Teachers
+from emovote.student.texts import held_out_rows, in_parts
 
 TINY = {"width": 32, "copies": 2, "epochs": 3}
 MAKE = ("teach small", "vote_student small", "export_student small")
@@ -30,9 +35,15 @@ MAKE = ("teach small", "vote_student small", "export_student small")
 def tiny_members(params, model):
     tiny = {"model": model, "precision": "float32"}
     params["models"]["embedding"]["minilm_frozen"] |= tiny | {"layer": 2}
-    params["models"]["encoder"]["minilm_tuned"] |= tiny | {"frozen_layers": 1, "folds": 1}
+    params["models"]["encoder"]["minilm_tuned"] |= tiny | {"frozen_layers": 1, "folds": 2}
     params["students"]["small"] |= TINY
     return params
+
+
+def teach_and_see_texts(folder):
+    with patch.object(teaching, "write_lessons", wraps=lessons.write_lessons) as write:
+        stages(folder, "teach small")
+    return write.call_args.args[0]
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +64,8 @@ def task(tmp_path_factory, tiny_model):
     (folder / "params.yaml").write_text(yaml.safe_dump(params), "utf-8")
     members = ("lexical ngrams", "encoder minilm_tuned")
     stages(folder, "fetch", "split", *(f"{s} {m}" for m in members for s in ("train", "infer")))
-    stages(folder, "vote a", "vote b", "evaluate", "learn_languages", "export", "teach small")
-    (planned,) = folder.glob(".cache/checkpoints/small/*/texts.parquet")
-    shutil.copy(planned, folder)
+    stages(folder, "vote a", "vote b", "evaluate", "learn_languages", "export")
+    teach_and_see_texts(folder).to_parquet(folder / "texts.parquet")
     stages(folder, *MAKE[1:], "report")
     return folder
 
@@ -166,12 +176,11 @@ def test_a_damaged_file_is_named(task, tmp_path, name):
 def test_teaching_resumes_to_the_same_file(task, tmp_path, monkeypatch):
     folder = shutil.copytree(task, tmp_path / "task")
     set_params(folder, {"students.small.copies": 1, "students.small.epochs": 1})
-    monkeypatch.setattr(lessons, "SHARD_CHARACTERS", 15_000)
+    monkeypatch.setattr(lessons, "SHARD_TOKENS", 3000)
     monkeypatch.setattr(training, "LEAST_STEPS", 10)
     stages(folder, "teach small")
     network = folder / "students/models/small/model.onnx"
     unbroken = network.read_bytes()
-    shutil.rmtree(folder / ".cache")
 
     def stopping(module, name, after):
         function, calls = getattr(module, name), []
@@ -191,20 +200,56 @@ def test_teaching_resumes_to_the_same_file(task, tmp_path, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             stages(folder, "teach small")
     assert "Resuming the training" in stages(folder, "teach small")
-    shards = len(list(folder.glob(".cache/checkpoints/small/*/lesson-*")))
-    assert len(asked) == len(saved) == shards + 1 > 3
+    assert len(asked) == len(saved) == len({given[0].index[0] for given in asked if given}) + 1 > 3
     assert network.read_bytes() == unbroken
-    stages(folder, "vote_student small")
     assert not list(folder.glob(".cache/checkpoints/small/*"))
 
 
 def test_the_lessons_stay_within_their_limit(task, tmp_path, monkeypatch):
     folder = shutil.copytree(task, tmp_path / "task")
-    set_params(folder, {"students.small.most_characters": 4000, "students.small.copies": 50})
+    set_params(folder, {"students.small.most_tokens": 2000, "students.small.copies": 50})
     monkeypatch.setattr(training, "LEAST_STEPS", 5)
-    stages(folder, "teach small")
-    (planned,) = folder.glob(".cache/checkpoints/small/*/texts.parquet")
-    assert 3000 < pd.read_parquet(planned)["text"].str.len().sum() < 5000
+    words = teach_and_see_texts(folder)["text"].str.split().str.len()
+    assert 1600 < (words + 2).sum() < 2400  # the tiny model has a token for each, and adds two
+
+
+def test_no_label_of_the_held_out_fold_comes_through_a_teacher(task, tmp_path):
+    with chdir(shutil.copytree(task, tmp_path / "task")):
+        train, tuned = tables.read_split("train"), {"minilm_tuned": "encoder"}
+        path = tables.MEMBER_SCORES / "minilm_tuned/train.parquet"
+        rows, out_of_fold = held_out_rows(train, tuned), pd.read_parquet(path)
+        teachers = Teachers(tuned)
+        by_guide = teachers.guide.no_scores(rows.sum())
+        asked = teachers.scores(train[rows], by_guide)
+        for row, _, scores in teachers.guide_reads(train["text"][rows].to_numpy()):
+            by_guide[row] = scores
+        for found in (asked, by_guide):  # are those of the network that never saw these rows
+            expected = tables.values(out_of_fold[rows], "a", teachers.guide.emotions)
+            np.testing.assert_allclose(found[..., 0], expected, atol=1e-4)
+        assert not held_out_rows(train, tuned | {"ngrams": "lexical"}).any()  # its folds are one
+        out_of_fold.assign(**dict.fromkeys(out_of_fold.columns[1:], np.nan)).to_parquet(path)
+        assert not held_out_rows(train, tuned).any()  # as when it stops on dev
+
+
+def test_a_long_text_keeps_its_labels_in_windows_but_not_in_sentences():
+    sentences = [f"This is sentence number {number} of the text." for number in range(20)]
+    rows = pd.DataFrame({"text": [" ".join(sentences), "Short"], "language": "x", "label": 1})
+    parts = in_parts(rows, Reader())
+    assert parts["text"][parts["label"].isna()].tolist() == sentences
+    assert " ".join(parts.dropna()["text"]) == " ".join(rows["text"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is usual only there")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_it_labels_in_a_forked_process(student):
+    texts = ["I won", "nobody came and I sat there all alone"]
+    child = multiprocessing.get_context("fork").Process(
+        target=student.predict, args=[texts], daemon=True
+    )
+    student.predict(texts)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(
@@ -239,10 +284,12 @@ def test_an_experiment_adds_a_student_to_a_table_with_one_label_a_text(tmp_path,
     table = pd.DataFrame({"text": texts, "label": np.where(np.arange(260) < 200, labels, "")})
     table.to_csv(tmp_path / "weather.csv", index=False)
     folder = tmp_path / "mine"
-    init = ["init", folder, "--profile", "lexical", "--data", "weather.csv", "--languages", "eng"]
-    run(tmp_path, "emovote", *init, "--empty-rows", "unlabelled")
+    init = ["init", folder, "--profile", "demo", "--data", "weather.csv", "--languages", "eng"]
+    assert "Leaving out the student" in run(
+        tmp_path, "emovote", *init, "--empty-rows", "unlabelled"
+    )
     params = tiny_members(read_params(folder), tiny_model)
-    changes = {"run.members.embedding": ["minilm_frozen"], "run.stackers": []}
+    changes = {"run.members.encoder": [], "run.stackers": []}
     set_params(folder, changes | {name: params[name] for name in ("models", "students")})
     trim_params(folder)
 
@@ -267,4 +314,7 @@ def test_an_experiment_adds_a_student_to_a_table_with_one_label_a_text(tmp_path,
     assert model.predict(new)["predicted"].tolist() == labels[:40].tolist()
     alone = model._members["small"].score(pd.DataFrame({"text": new, "language": "eng"}))
     assert (np.array(sorted(names))[alone[..., 0].argmax(axis=1)] == labels[:40]).mean() > 0.9
+    assert (
+        pd.read_parquet(folder / "students/scores/small/train.parquet")["presence_sun"].isna().all()
+    )
     assert Path(folder, "model-small/members/small/cut_points.json").exists()

@@ -162,4 +162,6 @@ def _notes(variants: list[Variant]) -> list[str]:
         notes.append("Against several seeds, a single one is taken to vary as much as they do.")
     if any(own.runs[0].settings["split"].get("split.leak_rules") == "false" for own in variants):
         notes.append(LEAKS)
+    if any(run.params["run"].get("students") for own in variants for run in own.runs):
+        notes.append("These are the ensemble's scores. `dvc metrics diff` compares students.")
     return notes

@@ -6,6 +6,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from emovote.ensemble.vote import ANY_OTHER, votes_from_tensors
+from emovote.ensemble.vote_fitting import UNSEEN_CUTS
 from emovote.model.labelled import UNSEEN
 from emovote.model.manifest import Manifest, vote_file
 from emovote.runtime.files import write_json
@@ -19,9 +20,14 @@ def write_cut_points(folder: Path, manifest: Manifest, member: str) -> None:
     voter, found = manifest.all_members.index(member), {}
     for track, entry in manifest.tracks.items():
         votes = votes_from_tensors(load_file(folder / vote_file(track)), track, manifest.ballots)
+        lowered = {ANY_OTHER: UNSEEN_CUTS} if track == "a" and not manifest.one_label else {}
         found[track] = {
             UNSEEN if language == ANY_OTHER else language: dict(
-                zip(labels, _finite(votes[language].voter_cuts[voter]), strict=True)
+                zip(
+                    labels,
+                    _finite(votes[language].voter_cuts[voter] * lowered.get(language, 1)),
+                    strict=True,
+                )
             )
             for language, labels in entry.labels.items()
         }

@@ -43,7 +43,6 @@ class Student(Scorer[StoredStudent]):
         except Exception as error:  # neither library raises anything narrower
             raise ValueError(error) from error
         self._tokenizer.encode_special_tokens = True  # a text that spells out [SEP] stays text
-        self._threads = ThreadPoolExecutor(_threads())
 
     @property
     def is_rounded(self) -> bool:
@@ -82,7 +81,9 @@ class Student(Scorer[StoredStudent]):
             inputs = {"input_ids": given, "attention_mask": np.ones_like(given)}
             scores[rows, :, 0], scores[rows, :, 1] = self._session.run(None, inputs)
 
-        list((self._threads.map if len(passes) > 1 else map)(run, passes))
+        # Threads that were kept would be missing in a forked process.
+        with ThreadPoolExecutor(_threads()) as threads:
+            list((threads.map if len(passes) > 1 else map)(run, passes))
         return np.where(self.tensors["taught"], scores, np.float32("nan"))
 
 

@@ -10,12 +10,13 @@ from emovote.core.params import Params
 from emovote.data.split import UNLABELLED
 from emovote.members.contract.stored import MODELS
 from emovote.model.languages import LANGUAGE_PROFILES
-from emovote.runtime.checkpoints import checkpoint_folder
+from emovote.runtime.checkpoints import checkpoint_folder, remove_finished
 from emovote.runtime.files import atomic_folder, write_csv
 from emovote.student import places
 from emovote.student.scoring import write_scores
 from emovote.student.settings import StudentSettings, choose_teachers
 from emovote.student.teaching import teach
+from emovote.student.texts import held_out_rows
 
 
 def main(name: str) -> None:
@@ -27,14 +28,18 @@ def main(name: str) -> None:
     also = f", on {len(unlabelled):,} unlabelled texts too" * bool(len(unlabelled))
     print(f"Learning from {', '.join(teachers)}{also}.")
 
+    of_train = held_out_rows(train, teachers)
     files = [LANGUAGE_PROFILES, *sorted(tables.SPLITS_FOLDER.glob("*.parquet"))]
     files += [path for own in teachers for path in sorted((MODELS / own).iterdir())]
     choices = repr([seed, teachers, settings.model_dump()]).encode()
     with checkpoint_folder(name, [choices, *map(_digest, files)]) as checkpoints:
         with atomic_folder(places.stored(name)) as folder:
-            curve = teach(settings, teachers, splits, unlabelled, seed, checkpoints, folder)
-        write_scores(places.stored(name), splits, places.scores(name))
+            curve = teach(
+                settings, teachers, splits, of_train, unlabelled, seed, checkpoints, folder
+            )
+        write_scores(places.stored(name), splits, of_train, places.scores(name))
         write_csv(Path("metrics/curves", name, "loss.csv"), curve)
+    remove_finished(name)  # now, since the lessons are large and the next stage may not run
 
 
 def _digest(path: Path) -> bytes:

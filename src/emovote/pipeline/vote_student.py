@@ -4,12 +4,10 @@ from emovote.core import tables
 from emovote.core.params import Params
 from emovote.ensemble.holding import hold_vote
 from emovote.ensemble.vote_fitting import VoteSettings
-from emovote.runtime.checkpoints import remove_finished
 from emovote.student import places
 
 
 def main(name: str) -> None:
-    remove_finished(name)
     params = Params()
     settings = params.get(f"votes.{places.VOTE_RECIPE}", VoteSettings)
     voters = {

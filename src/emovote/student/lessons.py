@@ -13,7 +13,7 @@ from emovote.core.tensors import write_tensors
 from emovote.runtime.progress import progress, quiet
 from emovote.student.teachers import Teachers
 
-SHARD_CHARACTERS = 400_000  # about 50 MB of lessons
+SHARD_TOKENS = 100_000  # about 50 MB of lessons
 STATE_WIDTH = 256  # the main directions of the guide's token states, with 90% of their variance
 SAMPLED_TEXTS = 1024
 LABEL_SHARE = 0.5  # of a target, where the text has a label; the teachers' score is the rest
@@ -40,10 +40,8 @@ def part_of(path: Path, name: str) -> np.ndarray:
 
 def write_lessons(rows: pd.DataFrame, teachers: Teachers, folder: Path) -> list[Path]:
     """`rows` are in random order, and those without labels have NaN."""
-    sizes = rows["text"].str.len().to_numpy()
-    shards = np.array_split(
-        np.arange(len(rows)), min(1 + sizes.sum() // SHARD_CHARACTERS, len(rows))
-    )
+    sizes = teachers.vocabulary.lengths(rows["text"].tolist())
+    shards = np.array_split(np.arange(len(rows)), min(1 + sizes.sum() // SHARD_TOKENS, len(rows)))
     paths = [folder / f"lesson-{number}.safetensors" for number in range(len(shards))]
     to_do = {path: own for path, own in zip(paths, shards, strict=True) if not path.exists()}
     if len(to_do) < len(paths):

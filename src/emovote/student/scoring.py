@@ -11,15 +11,16 @@ from emovote.members.contract.member import scores_table
 from emovote.members.inference.probes import PROBE_SCORES, PROBE_TEXTS
 from emovote.model.student import Student
 from emovote.runtime.files import atomic_folder
-from emovote.student.texts import HELD_OUT_FOLD
 
 
-def write_scores(stored: Path, splits: dict[str, pd.DataFrame], target: Path) -> None:
-    """They come from the ONNX file, as users' will. Of train, only the held-out fold has any."""
+def write_scores(
+    stored: Path, splits: dict[str, pd.DataFrame], of_train: np.ndarray, target: Path
+) -> None:
+    """They come from the ONNX file, as users' will. Of train, only the held-out rows have any."""
     student = Student.load(stored)
     with atomic_folder(target) as folder:
         for split, rows in splits.items():
-            new = (rows["fold"] == HELD_OUT_FOLD).to_numpy() | (split != "train")
+            new = of_train if split == "train" else np.ones(len(rows), dtype=bool)
             scores = student.no_scores(len(rows))
             scores[new] = student.score(rows[new])
             table = scores_table(rows, scores, student.emotions)

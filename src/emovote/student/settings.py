@@ -37,7 +37,7 @@ class StudentSettings(Settings):
     layers: NonNegativeInt
     copies: NonNegativeInt
     swapped_share: float = Field(ge=0, le=1)
-    most_characters: int = Field(ge=1000)
+    most_tokens: int = Field(ge=1000)
     epochs: PositiveInt
     batch_tokens: PositiveInt
     learning_rate: PositiveFloat

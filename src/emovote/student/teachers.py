@@ -13,24 +13,26 @@ from emovote.members.backbones.architectures import load_text_model
 from emovote.members.contract.member import member_type
 from emovote.members.contract.stored import MODELS
 from emovote.model.members import in_turn
-from emovote.runtime.errors import EmovoteError
+from emovote.student.settings import TUNED
 from emovote.student.vocabulary import Vocabulary
 
 
 class Teachers:
     def __init__(self, kinds: dict[str, str]) -> None:
-        """The guide comes first."""
+        """The guide comes first. A tuned member answers by its first fold's network alone."""
         self._members = {
             name: member_type(kind).load(MODELS / name) for name, kind in kinds.items()
         }
         self._guide_name = next(iter(kinds))
         self.guide: Any = self._members[self._guide_name]
         model = self.guide.settings.model
-        if not (tokenizer := getattr(load_tokenizer(model), "backend_tokenizer", None)):
-            raise EmovoteError(f"{model} has no tokenizer.json, which a student needs.")
+        for own in (self._members[name] for name, kind in kinds.items() if kind in TUNED):
+            own.settings = own.settings.model_copy(update={"folds": 1})  # see `held_out_rows`
         base = load_text_model(model, torch.device("cpu"), dtype=torch.float32)
         self.embeddings: torch.Tensor = base.get_input_embeddings().weight.detach()
-        self.vocabulary = Vocabulary(tokenizer.to_str(), len(self.embeddings))
+        self.vocabulary = Vocabulary(
+            load_tokenizer(model).backend_tokenizer.to_str(), len(self.embeddings)
+        )
 
     def guide_reads(self, texts: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """In any order: a text's place, its tokens' states, and its scores or NaN."""

@@ -13,13 +13,14 @@ from emovote.members.reading.pooling import usually_highest
 from emovote.model.bases import ON_THE_HUB
 from emovote.model.languages import LANGUAGE_PROFILES, Identifier
 from emovote.model.student import NETWORK, TOKENIZER, StoredStudent, Student
+from emovote.runtime.errors import EmovoteError
 from emovote.student.altering import Sources
 from emovote.student.lessons import Lesson, part_of, write_lessons
 from emovote.student.neighbours import nearest, token_kinds
 from emovote.student.onnx_file import to_onnx
 from emovote.student.settings import StudentSettings
 from emovote.student.teachers import Teachers
-from emovote.student.texts import HeldOut, in_parts, real_texts
+from emovote.student.texts import HeldOut, first_tokens, in_parts, real_texts
 from emovote.student.training import batches, padded, train
 
 SAMPLED_BATCHES = 16
@@ -29,26 +30,29 @@ def teach(
     settings: StudentSettings,
     teacher_kinds: dict[str, str],
     splits: dict[str, pd.DataFrame],
+    of_train: np.ndarray,
     unlabelled: pd.DataFrame,
     seed: int,
     checkpoints: Path,
     target: Path,
 ) -> pd.DataFrame:
-    """Returns the training curve."""
+    """`of_train` are the rows to hold out. Returns the training curve."""
     teachers, rng = Teachers(teacher_kinds), np.random.default_rng(seed)
     vocabulary, embeddings, guide = teachers.vocabulary, teachers.embeddings, teachers.guide
-    held_out = HeldOut(splits)
-    real = real_texts(splits["train"], unlabelled, held_out, settings.most_characters // 2, rng)
-    sources = Sources(real := held_out.without(in_parts(real, guide.reader)), vocabulary)
+    held_out, half = HeldOut(splits, of_train), settings.most_tokens // 2
+    real = held_out.without(real_texts(splits["train"], of_train, unlabelled, rng))
+    parts = held_out.without(in_parts(first_tokens(real, vocabulary, half), guide.reader))
+    if not len(real := first_tokens(parts, vocabulary, half)):
+        raise EmovoteError("every training text is held out, so a student has none to learn from.")
+    sources = Sources(real, vocabulary)
     identifier = Identifier(load_file(LANGUAGE_PROFILES))
     kept = vocabulary.choose(settings.vocabulary, sources.used(), identifier)
 
     if not (planned := checkpoints / "texts.parquet").exists():
         similar = nearest(embeddings, sources.used(), kept, token_kinds(vocabulary))
-        times = min(settings.copies, settings.most_characters / real["text"].str.len().sum() - 1)
-        copies = sources.copies(
-            int(max(times, 0) * len(real)), similar, settings.swapped_share, rng
-        )
+        room = settings.most_tokens / vocabulary.lengths(sources.texts).sum() - 1
+        count = int(np.clip(room, 0, settings.copies) * len(real))
+        copies = sources.copies(count, similar, settings.swapped_share, rng)
         rows = pd.concat([real, held_out.without(copies)]).sample(frac=1, random_state=rng)
         tables.write_table(rows.filter(regex="^(text$|language$|presence_|intensity_)"), planned)
     lessons = write_lessons(pd.read_parquet(planned), teachers, checkpoints)

@@ -10,7 +10,7 @@ from emovote.model.languages import Identifier
 
 ALWAYS = 1000  # the first ids, so that the control tokens keep theirs
 MOST_TOKENS = 1024  # of a text: far more than a passage has
-CHUNK = 50_000
+CHUNK, TEXTS = 50_000, 4096  # tokens and texts at a time
 MARKS = ("##", "\u2581", "\u0120")  # of a piece that continues a word, or that starts one
 
 
@@ -28,6 +28,11 @@ class Vocabulary:
         self.marks = np.array([_mark(self.tokenizer.id_to_token(own) or "") for own in ids])
         pieces = self.tokenizer.decode_batch([[own] for own in ids])
         self.pieces = np.array([own.strip().removeprefix("##") for own in pieces], dtype=object)
+
+    def lengths(self, texts: list[str]) -> np.ndarray:
+        chunks = (texts[at : at + TEXTS] for at in range(0, len(texts), TEXTS))
+        found = [len(own) for chunk in chunks for own in self.tokenizer.encode_batch_fast(chunk)]
+        return np.array(found, dtype=int)
 
     def choose(self, size: int, used: np.ndarray, identifier: Identifier) -> np.ndarray:
         """The `used` tokens and single letters; then common ones that look like the languages."""

@@ -68,6 +68,8 @@ def init_workspace(
         tracked = {} if bundled else {OWN: origin}
         if few := train is not None and profile == "cpu" and facts_of(train).cross_validated:
             rosters.for_few_rows(params)
+        if train is not None and facts_of(train).cross_validated:
+            rosters.without_students(params)
         if start_from and train is not None:
             from emovote.workspace.starting import copy_start  # it imports torch
 

@@ -30,6 +30,13 @@ def for_few_rows(params: dict) -> None:
         params["models"]["embedding"][name]["pool_languages"] = True
 
 
+def without_students(params: dict) -> None:
+    if params["run"]["students"]:
+        print("Leaving out the student: so few rows leave none to hold out for its cut points.")
+    for roster in [params["run"], *params["profiles"].values()]:
+        roster["students"].clear()
+
+
 def from_start(params: dict, start: "Start", train: pd.DataFrame) -> None:
     from emovote.members.backbones.start import shared_label
 

@@ -152,14 +152,12 @@ class Encoder(Neural[S, Backbone], Generic[S]):
 
     @torch.no_grad()
     def read_tokens(self, texts: np.ndarray) -> Iterator[tuple[Batch, torch.Tensor, np.ndarray]]:
-        """For a student: each batch, with the first fold's token states and all folds' scores."""
-        inputs = self._inputs(self._base, texts, training=False)
+        """For a student: each batch, with the first fold's token states and scores."""
+        inputs, network = self._inputs(self._base, texts, training=False), self._frozen_folds[0]
         for batch in scoring_batches(np.arange(len(texts)), inputs.lengths):
-            given, folds = inputs(batch), self._frozen_folds
-            states = [network.states(given, batch) for network in folds]
-            logits = torch.stack([n.head(own, batch) for n, own in zip(folds, states, strict=True)])
-            require_finite(logits, self._base.dtype)
-            yield batch, states[0], self._to_scores(logits.sigmoid().mean(dim=0).cpu().numpy())
+            states = network.states(inputs(batch), batch)
+            require_finite(logits := network.head(states, batch), self._base.dtype)
+            yield batch, states, self._to_scores(logits.sigmoid().cpu().numpy())
 
     def _head(self, base: Backbone, outputs: int) -> torch.nn.Module:
         if self.settings.head == "attention":
