@@ -30,8 +30,8 @@ demo: install
 		'Or try it in a browser:' \
 		'  emovote serve --model model-small' \
 		'' \
-		'And the fast model labels new text:'
-	$(VENV)/bin/emovote predict --model demo/model-small --text 'I am so happy that you came!'
+		'And the model labels new text:'
+	$(VENV)/bin/emovote predict --model demo/model --text 'I am so happy that you came!'
 
 test: install
 	$(VENV)/bin/ruff check .

@@ -653,7 +653,7 @@ students:
     copies: 7
     swapped_share: 0.3
     most_tokens: 8000000
-    epochs: 5
+    epochs: 8
     batch_tokens: 3000
     learning_rate: 0.004
     state_weight: 1

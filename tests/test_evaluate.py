@@ -261,7 +261,7 @@ def test_track_c_is_scored_and_packaged(task, tmp_path):
         files_in=lambda _, path: [own.name for own in path.iterdir()],
     )
     settings = {"data": {"data.tracks": ("a",)}, "split": {}}
-    runs = [Run(Revision("run", None), "0", settings, {}, {}, outputs)]
+    runs = [Run(Revision("run", None), "0", settings, {"run": {}}, {}, outputs)]
     assert compare(cache, runs, ["dev"], [], False).table["track"].tolist() == ["a"]
     last = compare(cache, runs, ["dev", "test"], [], False).table.iloc[-1]
     assert (last["track"], last["mean"]) == ("c", pytest.approx(score))

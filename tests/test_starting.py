@@ -150,9 +150,10 @@ def test_before_it_learns_a_frozen_member_follows_its_start_for_shared_labels_on
 
 
 def test_a_missing_start_is_named(started):
+    settings = started[0]("embedding").settings
     shutil.rmtree("data/start/model")
     with pytest.raises(EmovoteError, match=r"starts from minilm_tuned.*dvc pull"):
-        started[0]("embedding").settings.check_resources()
+        settings.check_resources()
 
 
 @pytest.mark.parametrize(

@@ -63,8 +63,9 @@ def _main_directions(teachers: Teachers, texts: np.ndarray) -> dict[str, np.ndar
     mean, scale = states.mean(axis=0), states.std(axis=0) + 1e-6
     standard = (states - mean) / scale
     main = np.linalg.eigh(standard.T @ standard)[1][:, ::-1][:, :STATE_WIDTH]
-    # Scaled so that a squared error is a share of the states' whole variance.
-    return {"mean": mean, "directions": main / scale[:, None] / np.float32(len(mean) ** 0.5)}
+    # Scaled so that their mean squared error is a share of the states' whole variance.
+    size = np.float32((main.shape[1] / len(mean)) ** 0.5)
+    return {"mean": mean, "directions": main / scale[:, None] * size}
 
 
 def _lesson(

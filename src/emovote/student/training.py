@@ -116,5 +116,5 @@ def _losses(
     ids, mask, states = (own.to(device) for own in padded(lesson, rows))
     targets = torch.from_numpy(lesson.targets[rows]).flatten(1).to(device)
     logits, guessed = network(ids, mask)
-    errors = (guessed - states.to(guessed.dtype)).square().sum(dim=-1).float()
+    errors = (guessed - states.to(guessed.dtype)).square().mean(dim=-1).float()
     return bce(logits, targets) / targets.shape[1], (errors * mask).sum()
