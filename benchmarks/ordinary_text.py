@@ -1,6 +1,6 @@
 """In a finished workspace of the task: its model on text that is unlike the task's.
 
-python benchmarks/ordinary_text.py [dev|test] [documents] [plain] [unseen] [known]
+python benchmarks/ordinary_text.py [dev|test] [model-small] [documents] [plain] [unseen] [known]
 
 It needs EMOVOTE_MIRROR. plain_lines.txt is model-labelled, and no member has trained on it.
 """
@@ -84,7 +84,7 @@ def known(model, split):
 
 if __name__ == "__main__":
     split, *chosen = sys.argv[1:] or ["test"]
-    model = emovote.load("model")
+    model = emovote.load(chosen.pop(0) if chosen and chosen[0].startswith("model") else "model")
     for part in (documents, plain, unseen, known):
         if part.__name__ in chosen or not chosen:
             table = pd.DataFrame(part(model, split))
