@@ -12,6 +12,8 @@ from helpers import SAMPLE, make_tiny_model, read_params
 from hypothesis import settings
 from workspaces import make_workspace
 
+import emovote
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -159,3 +161,20 @@ def finished(tmp_path_factory):
 def workspace(finished, tmp_path):
     """A copy of the `finished` workspace, to change."""
     return shutil.copytree(finished, tmp_path / "workspace")
+
+
+@pytest.fixture(scope="module")
+def model(finished):
+    """A module may define its own."""
+    return emovote.load(finished / "model")
+
+
+@pytest.fixture(scope="module")
+def address(model):
+    """Of `emovote serve`'s server, for that model."""
+    from model_server import serving
+
+    from emovote.serving.served import Served
+
+    with serving(Served(model)) as running:
+        yield running

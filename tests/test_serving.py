@@ -41,17 +41,6 @@ JSON = {"content-type": "application/json"}
 client = httpx2.Client(timeout=60, trust_env=False)
 
 
-@pytest.fixture(scope="module")
-def model(finished):
-    return emovote.load(finished / "model")
-
-
-@pytest.fixture(scope="module")
-def address(model):
-    with serving(Served(model)) as running:
-        yield running
-
-
 @pytest.fixture
 def hugging_face(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)

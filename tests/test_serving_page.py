@@ -20,17 +20,6 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def model(finished):
-    return emovote.load(finished / "model")
-
-
-@pytest.fixture(scope="module")
-def address(model):
-    with serving(Served(model)) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=NO_NETWORK)

@@ -19,16 +19,21 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def _all_or_list(value: object) -> object:
-    if value in ("all", None):
-        return None
-    if not value or isinstance(value, str):
-        raise ValueError("should be 'all' or a list such as [eng, deu]")
-    return value
+def list_unless(word: str, wanted: str) -> BeforeValidator:
+    """For a list that is not empty, or None where params.yaml says that `word`."""
+
+    def read(value: object) -> object:
+        if value in (word, None):
+            return None
+        if not value or isinstance(value, str):
+            raise ValueError(f"should be {word!r} or {wanted}")
+        return value
+
+    return BeforeValidator(read)
 
 
-# Language codes, or None where params.yaml says `all`.
-Languages = Annotated[list[str] | None, BeforeValidator(_all_or_list)]
+# Language codes.
+Languages = Annotated[list[str] | None, list_unless("all", "a list such as [eng, deu]")]
 
 
 class Params:

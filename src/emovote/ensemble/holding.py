@@ -14,6 +14,7 @@ from emovote.core.tensors import write_tensors
 from emovote.ensemble import outputs
 from emovote.ensemble.ballots import Ballots
 from emovote.ensemble.election import cross_fitted, outcome
+from emovote.ensemble.outputs import OUT_OF_REACH
 from emovote.ensemble.vote import ANY_OTHER, Vote, labels_for_others, votes_to_tensors
 from emovote.ensemble.vote_fitting import VoteSettings, fit_unseen_vote, fit_vote
 from emovote.runtime.files import atomic_folder, write_json
@@ -86,10 +87,9 @@ def _vote_for_others(
 def _describe(vote: Vote, voters: list[str], labels: list[str], idle_rows: int) -> dict:
     weights = vote.voter_weights.mean(axis=(1, 2))
     shares = np.round(weights / (weights.sum() or 1), 4).tolist()
-    # JSON has no infinity, which stands for an intensity that is always or never given.
-    cuts = np.nan_to_num(vote.thresholds, posinf=99, neginf=-99).round(4).tolist()
+    cuts = np.nan_to_num(vote.thresholds, posinf=OUT_OF_REACH, neginf=-OUT_OF_REACH).round(4)
     return {
         "share_of_weight": dict(zip(voters, shares, strict=True)),
-        "cut_points": dict(zip(labels, cuts, strict=True)),
+        "cut_points": dict(zip(labels, cuts.tolist(), strict=True)),
         "test_rows_without_weight": idle_rows,
     }

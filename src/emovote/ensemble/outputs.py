@@ -16,6 +16,7 @@ STACKER = "model.safetensors"  # beside a stacker's scores
 VOTES = "votes.safetensors"  # beside a track's predictions
 DEV_SCORES = "dev_scores"  # there too, for each split: what the vote's labels were cut from
 METRICS = Path("metrics")
+OUT_OF_REACH = 99  # JSON has no infinity, the cut point of a label that is always or never given
 NAMES = ("language", "emotion", "system", "label", "gold", "predicted", "cut_points")
 
 

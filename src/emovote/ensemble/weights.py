@@ -4,7 +4,6 @@ Labels are arrays of (rows, emotions), NaN if missing.
 """
 
 import numpy as np
-from scipy.optimize import nnls
 
 from emovote.core.scoring import macro, pearson
 
@@ -52,6 +51,8 @@ def regression(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
     Unlike `fit`, it sees what a voter adds to the others. It takes the cells that all have scored.
     """
+    from scipy.optimize import nnls  # here, since `check` and most votes would wait for it in vain
+
     answering = np.isfinite(scores).any(axis=(1, 2))
     sides = np.concatenate([gold[None], scores[answering]])
     known, shares = np.isfinite(sides).all(axis=0), np.zeros(len(scores))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
+from emovote.ensemble.outputs import OUT_OF_REACH
 from emovote.ensemble.vote import ANY_OTHER, votes_from_tensors
 from emovote.ensemble.vote_fitting import UNSEEN_CUTS
 from emovote.model.labelled import UNSEEN
@@ -12,7 +13,6 @@ from emovote.model.manifest import Manifest, vote_file
 from emovote.runtime.files import write_json
 
 CUT_POINTS = "cut_points.json"
-OUT_OF_REACH = 99  # JSON has no infinity
 
 
 def write_cut_points(folder: Path, manifest: Manifest, member: str) -> None:

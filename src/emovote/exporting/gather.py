@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,7 @@ from emovote.model.manifest import (
     MANIFEST,
     PROBES,
     PROFILES,
+    STUDENT,
     Manifest,
     MemberEntry,
     TrackEntry,
@@ -58,7 +58,6 @@ class Trained:
     kind: str
     stored: Path
     scores: Path
-    always: bool = False  # whether it is exported even if it has no vote
 
 
 def trained(members: Members) -> dict[str, Trained]:
@@ -136,7 +135,8 @@ def _copy_track(
     if ANY_OTHER in votes:
         labels = labels | {ANY_OTHER: labels_for_others(labels)}
     has_weight = np.any([own.voter_weights.any(axis=(1, 2)) for own in votes.values()], axis=0)
-    voting = list(compress([*sorted(members), *all_stackers], has_weight))
+    voters = [*sorted(members), *all_stackers]
+    voting = [name for name, own in zip(voters, has_weight, strict=True) if own]
     stackers: list[Any] = [name for name in all_stackers if name in voting]
     copies = {vote_file(track): stored} | {
         stacker_file(track, name): outputs.STACKER_SCORES / track / name / outputs.STACKER
@@ -145,8 +145,11 @@ def _copy_track(
     for name, path in copies.items():
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, folder / name)
+    # A student's network is of use by itself, even if it has no vote.
     needed = [
-        name for name in sorted(members) if stackers or name in voting or members[name].always
+        name
+        for name in sorted(members)
+        if stackers or name in voting or members[name].kind == STUDENT
     ]
     return TrackEntry(labels=labels, members=needed, stackers=stackers)
 

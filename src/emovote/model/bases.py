@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import atomic_folder, write_text
+from emovote.runtime.files import atomic_folder, link_or_copy, write_text
 
 ON_THE_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)@([0-9a-f]{40})")
 OLD_WEIGHTS = "pytorch_model.bin"
@@ -59,14 +58,14 @@ def _download_files(model: str) -> Path:
 
 def bundle(model: str, target: Path, link: bool = False) -> None:
     """The files that running the model needs, and no setting that points to another."""
-    source = _download_files(model)
+    source, copy = _download_files(model), link_or_copy if link else shutil.copyfile
     with atomic_folder(target) as draft:
         for path in source.iterdir():
             if path.name in CONFIGS:
                 config = json.loads(path.read_bytes(), object_hook=_without_pointers)
                 write_text(draft / path.name, json.dumps(config, indent=2))  # Mamba's has Infinity
             elif _is_expected(path):
-                _copy(path, draft / path.name, link)
+                copy(path, draft / path.name)
         if not list(draft.glob("*.safetensors")):
             _convert(source / OLD_WEIGHTS, draft / "model.safetensors")
 
@@ -98,13 +97,6 @@ def checked_base(model: str, bundles: Path) -> str:
             if isinstance(own.get("vocab"), str) or isinstance(own.get("merges"), str):
                 raise EmovoteError(f"{path} points outside the model's folder, for its vocabulary.")
     return str(folder.resolve())
-
-
-def _copy(path: Path, target: Path, link: bool) -> None:
-    if link:
-        with suppress(OSError):  # another disk, or one without links
-            return target.hardlink_to(path.resolve())
-    shutil.copyfile(path, target)
 
 
 def _convert(pickled: Path, target: Path) -> None:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from emovote.model.manifest import MANIFEST, read_manifest
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.files import atomic_folder
+from emovote.runtime.files import atomic_folder, link_or_copy
 
 NAME = re.compile(r"hf:([\w.-]+/[\w.-]+)(?:@(\w[\w./+-]*))?")
 
@@ -37,22 +37,15 @@ def _download(name: str, repository: str, revision: str | None) -> Path:
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():
             with atomic_folder(folder) as draft:
-                _link(manifest, draft / MANIFEST)
+                link_or_copy(manifest, draft / MANIFEST)
                 try:
                     read_manifest(draft)  # before gigabytes of something else arrive
                 except EmovoteError as error:
                     raise EmovoteError(str(error).replace(str(draft), name)) from error
                 snapshot = snapshot_download(repository, revision=commit)
                 (draft / MANIFEST).unlink()
-                shutil.copytree(snapshot, draft, copy_function=_link, dirs_exist_ok=True)
+                shutil.copytree(snapshot, draft, copy_function=link_or_copy, dirs_exist_ok=True)
     return folder
-
-
-def _link(file: str | Path, target: str | Path) -> None:
-    try:
-        Path(target).hardlink_to(Path(file).resolve())
-    except OSError:  # another disk, or one without links
-        shutil.copyfile(file, target)
 
 
 @contextmanager

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from emovote.core import tables
 from emovote.core.params import Params
-from emovote.ensemble.outputs import read_metrics
 from emovote.exporting import costs
 from emovote.exporting.alone import write_cut_points
 from emovote.exporting.card import model_card
@@ -26,26 +27,24 @@ ABOUT = (
 def main(name: str) -> None:
     params, place = Params(), places.results(name)
     voters = trained({"lexical": params.get("run.members.lexical", list[str])})
-    voters[name] = Trained(STUDENT, places.stored(name), places.scores(name), always=True)
-    summary = write_metrics(params, sorted(voters), place)
+    voters[name] = Trained(STUDENT, places.stored(name), places.scores(name))
+    scores, summary = write_metrics(params, sorted(voters), place)
     with atomic_folder(places.exported(name)) as folder:
         manifest = export(folder, params, voters, [], places.VOTE_RECIPE, place)
         write_cut_points(folder, manifest, name)
-        card = model_card(folder, manifest, credit(params), place, [ABOUT, *_alone(name)])
+        card = model_card(folder, manifest, credit(params), place, [ABOUT, *_alone(name, scores)])
         write_text(folder / "README.md", card)
 
-    models, dev = (
-        {"student": places.exported(name), "teacher": Path("model")},
-        tables.read_split("dev"),
-    )
+    models = {"student": places.exported(name), "teacher": Path("model")}
+    dev = tables.read_split("dev")
     speeds = {role: costs.texts_a_second(folder, dev) for role, folder in models.items()}
     summary[SPEED] = {role: speed for role, speed in speeds.items() if speed}
     summary[SIZE] = {role: costs.megabytes(folder) for role, folder in models.items()}
     write_json(places.summary(name), summary)
 
 
-def _alone(name: str) -> list[str]:
-    systems = by_system(read_metrics("scores", places.results(name)))
+def _alone(name: str, scores: pd.DataFrame) -> list[str]:
+    systems = by_system(scores)
     own = systems[systems["system"] == name].pivot(index="track", columns="split", values="score")
     return [
         "The network alone, without the n-grams, scores:",

@@ -18,8 +18,10 @@ from emovote.runtime.files import write_csv, write_text
 Gold = dict[tuple[str, str], pd.DataFrame]  # by track and split, where that has labels
 
 
-def write_metrics(params: Params, members: list[str], place: Place) -> dict[str, dict]:
-    """And print the headlines. Returns the summary."""
+def write_metrics(
+    params: Params, members: list[str], place: Place
+) -> tuple[pd.DataFrame, dict[str, dict]]:
+    """And print the headlines. Returns the long table of scores, and the summary."""
     facts, emotions = tables.read_facts(), labelled_tracks(place)
     official, notes = caveats.has_official_metric(params), caveats.leak_notes(params)
     if emotions != tables.read_emotions():
@@ -51,7 +53,7 @@ def write_metrics(params: Params, members: list[str], place: Place) -> dict[str,
         print("\n  ".join(reports.headline_lines(track, scores, means)))
     for note in notes:
         print(note)
-    return summary
+    return written["scores"], summary
 
 
 def _gold(tracks: list[str]) -> Gold:

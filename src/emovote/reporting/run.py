@@ -9,12 +9,11 @@ from safetensors.numpy import load_file
 from emovote.core import tables
 from emovote.core.tables import CROSS_LINGUAL, Emotions
 from emovote.ensemble import outputs
-from emovote.ensemble.outputs import ENSEMBLE, Place
+from emovote.ensemble.outputs import ENSEMBLE, OUT_OF_REACH, Place
 from emovote.ensemble.vote import ANY_OTHER, labels_for_others, votes_from_tensors
 from emovote.reporting.figures import Answers, CutPoints
 
 TRACK_C_LABELS = outputs.PREDICTIONS / "a" / "cross_lingual_test.parquet"
-OUT_OF_REACH = 99  # vote.json's infinity
 NO_TRACK_C = "Track C is not scored or packaged: no member can read a language that it never saw."
 
 

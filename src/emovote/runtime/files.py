@@ -33,6 +33,13 @@ def atomic_folder(target: Path) -> Iterator[Path]:
         yield draft
 
 
+def link_or_copy(file: str | Path, target: str | Path) -> None:
+    try:
+        Path(target).hardlink_to(Path(file).resolve())
+    except OSError:  # another disk, or one without links
+        shutil.copyfile(file, target)
+
+
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")

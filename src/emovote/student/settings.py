@@ -3,7 +3,6 @@
 from typing import Annotated, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -12,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from emovote.core.params import Params, Settings
+from emovote.core.params import Params, Settings, list_unless
 from emovote.ensemble.roster import Members, Name
 from emovote.members.contract.scorer import StoredSettings
 from emovote.runtime.errors import EmovoteError
@@ -22,16 +21,8 @@ TUNED = ("encoder", "bert", "llm")
 GUIDING = ("encoder", "bert", "embedding")  # these have a vocabulary and token states to learn
 
 
-def _auto_or_list(value: object) -> object:
-    if value in ("auto", None):
-        return None
-    if not value or isinstance(value, str):
-        raise ValueError("should be 'auto' or a list of members")
-    return value
-
-
 class StudentSettings(Settings):
-    teachers: Annotated[list[Name] | None, BeforeValidator(_auto_or_list)]
+    teachers: Annotated[list[Name] | None, list_unless("auto", "a list of members")]
     vocabulary: int = Field(ge=1000, le=1_000_000)
     width: int = Field(ge=HEADS, le=1024)
     layers: NonNegativeInt

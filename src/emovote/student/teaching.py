@@ -46,10 +46,11 @@ def teach(
         raise EmovoteError("every training text is held out, so a student has none to learn from.")
     sources = Sources(real, vocabulary)
     identifier = Identifier(load_file(LANGUAGE_PROFILES))
-    kept = vocabulary.choose(settings.vocabulary, sources.used(), identifier)
+    used = sources.used()
+    kept = vocabulary.choose(settings.vocabulary, used, identifier)
 
     if not (planned := checkpoints / "texts.parquet").exists():
-        similar = nearest(embeddings, sources.used(), kept, token_kinds(vocabulary))
+        similar = nearest(embeddings, used, kept, token_kinds(vocabulary))
         room = settings.most_tokens / vocabulary.lengths(sources.texts).sum() - 1
         count = int(np.clip(room, 0, settings.copies) * len(real))
         copies = sources.copies(count, similar, settings.swapped_share, rng)

@@ -8,7 +8,7 @@ import torch
 
 from emovote.core.devices import after_pass, mixed_precision, pick_device, pick_dtype, start_on
 from emovote.members.training.loop import save_checkpoint
-from emovote.members.training.objectives import bce
+from emovote.members.training.objectives import base_logits, bce
 from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import progress
 from emovote.student.lessons import Lesson, part_of
@@ -102,10 +102,9 @@ def _new_network(
     torch.manual_seed(seed)
     outputs, state_width = targets.shape[1], lesson.states.shape[1]
     network = Network(embeddings, settings.width, settings.layers, outputs, state_width)
-    rates = (np.nansum(targets, axis=0) + 1) / ((~np.isnan(targets)).sum(axis=0) + 2)
-    with torch.no_grad():  # or the first steps go on learning that most emotions are absent
+    with torch.no_grad():
         network.head.weight /= 10
-        network.head.bias[outputs:] = torch.from_numpy(rates).logit()
+        network.head.bias[outputs:] = base_logits(targets)
     return network
 
 

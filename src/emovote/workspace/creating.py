@@ -66,9 +66,10 @@ def init_workspace(
             chosen, train = _choose_table(origin, languages, tracks, hints, params)
             present = set(train["language"])
         tracked = {} if bundled else {OWN: origin}
-        if few := train is not None and profile == "cpu" and facts_of(train).cross_validated:
+        cross_validated = train is not None and facts_of(train).cross_validated
+        if few := cross_validated and profile == "cpu":
             rosters.for_few_rows(params)
-        if train is not None and facts_of(train).cross_validated:
+        if cross_validated:
             rosters.without_students(params)
         if start_from and train is not None:
             from emovote.workspace.starting import copy_start  # it imports torch

@@ -19,6 +19,7 @@ from emovote.members.contract.member import Member
 from emovote.members.reading.reader import Reader
 from emovote.members.training.loop import Checkpoint, train_fold
 from emovote.members.training.network import Inputs, Network, Weights
+from emovote.members.training.objectives import base_logits
 from emovote.members.training.optimizer import TrainingSettings
 from emovote.members.training.parallel import Team, run_as_team
 from emovote.members.training.steps import Job
@@ -109,9 +110,8 @@ class Neural(Member[S], Generic[S, Base]):
             for layer in layers:
                 torch.nn.init.xavier_normal_(layer.weight)
                 layer.bias.zero_()
-        else:  # or the first steps go on learning that most emotions are absent
-            rate = (np.nansum(levels, axis=0) + 1) / ((~np.isnan(levels)).sum(axis=0) + 2)
-            layers[-1].bias.copy_(torch.from_numpy(rate).logit().flatten())
+        else:
+            layers[-1].bias.copy_(base_logits(levels))
 
     @memory_explained()
     def load_base(self) -> None:

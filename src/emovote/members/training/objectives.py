@@ -49,3 +49,9 @@ def macro_f1(targets: np.ndarray, probabilities: np.ndarray, threshold: float) -
     """Track A's metric, on the first level that has labels."""
     level = np.isnan(targets).all(axis=(0, 1)).argmin()
     return macro(f1(targets[..., level], (probabilities[..., level] >= threshold).astype(float)))
+
+
+def base_logits(targets: np.ndarray) -> torch.Tensor:
+    """A head's first biases, or the first steps go on learning that most emotions are absent."""
+    rates = (np.nansum(targets, axis=0) + 1) / ((~np.isnan(targets)).sum(axis=0) + 2)
+    return torch.from_numpy(rates).logit().flatten()
