@@ -22,7 +22,7 @@ run:
   members:
     lexical: [ngrams]
     embedding: [labse_frozen]
-    encoder: [labse_tuned, roberta_english]
+    encoder: [labse_tuned, roberta_large_english]
     bert: []
     llm: []
     prompted: []
@@ -60,7 +60,19 @@ profiles:
     members:
       lexical: [ngrams]
       embedding: [labse_frozen]
-      encoder: [labse_tuned, roberta_english]
+      encoder: [labse_tuned, roberta_large_english]
+      bert: []
+      llm: []
+      prompted: []
+    stackers: []
+    stacker_recipe: default
+    vote_recipe: default
+    students: []
+  large:
+    members:
+      lexical: [ngrams]
+      embedding: [labse_frozen]
+      encoder: [labse_tuned, roberta_large_english, xlmr_tuned]
       bert: []
       llm: []
       prompted: []
@@ -185,16 +197,65 @@ models:
       int8: true
       frozen_layers: 2/12
       dropped_layers: 2/12
+      rank: 32
       head: attention
       cache_gb: 4
       epochs: 2
       patience: 1
-      batch_size: 2048
+      batch_size: 1024
       batch_unit: tokens
       min_steps: 48
       pass_tokens: 2560
-      learning_rate: 0.0001
+      learning_rate: 0.00013
       head_learning_rate: 0.0015
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0
+      folds: 1
+      languages: all
+      transfer: true
+    roberta_large_english:
+      model: FacebookAI/roberta-large@722cf37b1afa9454edce342e7895e588b6ff1d59
+      max_tokens: 128
+      precision: auto
+      int8: true
+      frozen_layers: 9/24
+      dropped_layers: 5/24
+      rank: 32
+      head: attention
+      cache_gb: 4
+      epochs: 2
+      patience: 1
+      batch_size: 640
+      batch_unit: tokens
+      min_steps: 64
+      pass_tokens: 2560
+      learning_rate: 0.00008
+      head_learning_rate: 0.0015
+      warmup: 0.06
+      weight_decay: 0.01
+      dropout: 0
+      folds: 1
+      languages: [eng]
+      transfer: true
+    xlmr_tuned:
+      model: FacebookAI/xlm-roberta-large@c23d21b0620b635a76227c604d44e43a9f0ee389
+      max_tokens: 128
+      precision: auto
+      int8: true
+      frozen_layers: 7/24
+      dropped_layers: 4/24
+      rank: 32
+      head: attention
+      cache_gb: 5
+      epochs: 3
+      patience: 1
+      batch_size: 1024
+      batch_unit: tokens
+      min_steps: 64
+      pass_tokens: 2560
+      learning_rate: 0.00008
+      head_learning_rate: 0.001
       warmup: 0.06
       weight_decay: 0.01
       dropout: 0

@@ -91,7 +91,7 @@ def matrix_rate(dtype):
     matrix = torch.randn(2048, 2048).to(base.dtype)
     product = partial(torch.matmul, matrix, matrix.T)
     if dtype == torch.int8:
-        layer = Int8Linear(torch.nn.Linear(2048, 2048))
+        layer = Int8Linear(torch.randn(2048, 2048))
         product = partial(layer.multiply, matrix.abs().to(torch.uint8), base.dtype)
     return 2 * 2048**3 / min(timeit.repeat(product, number=1, repeat=20))
 

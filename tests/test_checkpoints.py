@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,15 @@ from emovote.members.training.loop import Checkpoint
 from emovote.runtime.checkpoints import checkpoint_folder, remove_finished
 
 
-@pytest.mark.parametrize("kind", ["encoder", "bert", "llm"])
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [("encoder", {}), ("encoder", {"rank": 4, "int8": True}), ("bert", {}), ("llm", {})],
+    ids=str,
+)
 def test_training_cut_short_after_every_epoch_ends_like_an_unbroken_one(
-    make, train, tmp_path, monkeypatch, kind
+    make, train, tmp_path, monkeypatch, kind, changes
 ):
+    make = partial(make, **changes)
     unbroken = make(kind, folds=2, epochs=3)
     expected = fit(unbroken, train)
     save = Checkpoint.save

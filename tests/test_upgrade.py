@@ -318,6 +318,26 @@ def test_an_unedited_workspace_gets_the_very_files_of_a_new_one(released, tmp_pa
     assert load(files, "params.yaml")["profiles"] == load(new, "params.yaml")["profiles"]
 
 
+@pytest.mark.parametrize("profile", ["cpu", "lexical"])
+def test_only_an_encoder_that_was_not_run_takes_up_a_low_rank(released, tmp_path, profile):
+    write_files({"params.yaml": released["params.yaml"]}, tmp_path)
+    set_params(tmp_path, {"run": load(released, "params.yaml")["profiles"][profile]})
+    new, files = (
+        template_files(),
+        released | {"params.yaml": (tmp_path / "params.yaml").read_bytes()},
+    )
+    merged = merge(released, files, new, 1, tmp_path)
+    had, has, shipped = (
+        load(side, "params.yaml")["models"]["encoder"] for side in (files, merged.files, new)
+    )
+    if profile == "cpu":
+        assert (has["labse_tuned"]["rank"], shipped["labse_tuned"]["rank"]) == (0, 32)
+        assert has["labse_tuned"].keys() - had["labse_tuned"].keys() == {"rank"}
+        assert "labse_tuned.rank is 0" in "".join(merged.notes)
+    else:
+        assert has["labse_tuned"] == shipped["labse_tuned"]
+
+
 @pytest.mark.parametrize("profile", ["paper", "bert"])
 def test_a_papers_workspace_keeps_its_way_of_reading_and_its_rows(released, tmp_path, profile):
     write_files({"params.yaml": released["params.yaml"]}, tmp_path)

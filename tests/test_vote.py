@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 
 import numpy as np
@@ -8,11 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import jensenshannon
 
-from emovote.core.scoring import f1, pearson
+from emovote.core.scoring import f1
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank, to_labels
 from emovote.ensemble.election import cross_fitted, outcome
-from emovote.ensemble.probabilities import choose_one, fit_calibration, to_probabilities
+from emovote.ensemble.probabilities import (
+    choose_one,
+    expected_intensities,
+    fit_calibration,
+    to_probabilities,
+)
 from emovote.ensemble.vote_fitting import Evidence, VoteSettings, fit_unseen_vote, fit_vote
 
 seeds = st.integers(0, 2**32 - 1)
@@ -79,7 +84,8 @@ def test_a_smoothed_threshold_separates_what_is_separable(positives):
 def intensity_labels(scores, gold):
     shares = np.array([(gold >= level).mean() for level in (1, 2, 3)])
     ones = np.ones(len(gold))
-    both = best_intensity_cuts(scores, ones, gold, shares), cuts_by_rank(scores, ones, shares)
+    target = expected_intensities(scores, ones, gold)
+    both = best_intensity_cuts(scores, ones, target, shares), cuts_by_rank(scores, ones, shares)
     return [label(scores, cuts) for cuts in both]
 
 
@@ -88,7 +94,8 @@ def test_tuned_intensities_correlate_better_than_those_by_rank(seed):
     rng = np.random.default_rng(seed)
     scores = rng.beta(1, 8, 5000) * 3
     gold = rng.binomial(3, scores / 3).astype(float)
-    tuned, ranked = (pearson(gold[:, None], own[:, None]) for own in intensity_labels(scores, gold))
+    # With what gold is on average, since one draw of it has its luck.
+    tuned, ranked = (np.corrcoef(scores, own)[0, 1] for own in intensity_labels(scores, gold))
     assert tuned > ranked
 
 
@@ -291,3 +298,26 @@ def test_in_an_unseen_language_only_those_that_read_it_vote(name):
     vote = fit_unseen_vote("a", recipe(name), dev, one_label=False)
     assert vote.voter_weights.any(axis=(1, 2)).tolist() == [False, True]
     assert f1(dev.gold, decide(vote, dev.scores)).mean() > 0.7
+
+
+def test_expected_intensities_correct_scores_that_are_too_cautious():
+    rng = np.random.default_rng(0)
+    right = rng.beta(1, 4, 5000) * 3
+    gold, scores = rng.binomial(3, right / 3).astype(float), 0.3 + right / 2
+    found = expected_intensities(scores, np.ones(5000), gold)
+    assert (np.diff(found[scores.argsort()]) >= 0).all()
+    assert np.abs(found - right).mean() < 0.75 * np.abs(scores - right).mean()
+
+
+def test_a_tuned_threshold_is_nearer_the_best_than_the_rows_own():
+    """With one noise for both classes, the best F1 for a tenth of positives is at about 0.85."""
+    errors = []
+    for seed in range(20):
+        train, dev = (evidence([0.5], 300, (0.9, 0.1), seed=2 * seed + n) for n in range(2))
+        scores, gold = (
+            np.concatenate(p, axis=-2) for p in zip(*map(astuple, (train, dev)), strict=True)
+        )
+        by_rows = best_threshold(scores[0, :, 0], np.ones(600), gold[:, 0], smoothing=0.2)
+        errors.append([fit_vote("a", recipe(), train, dev).cuts[0, 0] - 0.85, by_rows[0] - 0.85])
+    tuned, by_rows = np.square(errors).mean(axis=0)
+    assert tuned < 0.8 * by_rows

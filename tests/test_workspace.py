@@ -33,12 +33,12 @@ def test_a_track_that_the_languages_lack_is_left_out(tmp_path):
 @pytest.mark.parametrize(
     ("options", "encoders"),
     [
-        (["--languages", "eng,deu"], ["labse_tuned", "roberta_english"]),
+        (["--languages", "eng,deu"], ["labse_tuned", "roberta_large_english"]),
         (["--languages", "deu"], ["labse_tuned"]),
         (["--data", str(SAMPLE / "track_a/train/deu.csv")], ["labse_tuned"]),
         (
             ["--data", str(SAMPLE / "track_a/train/eng.csv"), "--languages", "eng"],
-            ["labse_tuned", "roberta_english"],
+            ["labse_tuned", "roberta_large_english"],
         ),
     ],
 )
@@ -47,7 +47,7 @@ def test_a_member_for_other_languages_is_left_out(tmp_path, options, encoders):
     params = read_params(tmp_path)
     assert params["profiles"]["cpu"]["members"]["encoder"] == encoders
     running = [name for kind in ("embedding", "encoder") for name in params["run"]["members"][kind]]
-    assert any("english" in name for name in running) == ("roberta_english" in encoders)
+    assert any("english" in name for name in running) == ("roberta_large_english" in encoders)
     assert params["profiles"]["bert"]["members"]["bert"] == ["bert_paper"]
 
 

@@ -21,7 +21,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", type=Path, help="a new or empty folder")
     add("--data", default="semeval", help=f"semeval (the default), sample, {OWN_DATA}")
-    profiles = "cpu (the default), demo, lexical, tour, gpu, paper, bert or bert-tuned"
+    profiles = "cpu (the default), large, demo, lexical, tour, gpu, paper, bert or bert-tuned"
     add("--profile", default="cpu", help=profiles)
     start = "a model's folder or hf:OWNER/NAME, whose tuned encoders to start from; for few labels"
     add("--start-from", metavar="MODEL", type=Path, help=start)

@@ -8,7 +8,6 @@ import numpy as np
 
 GRID = 512  # candidate numbers of positives, evenly spaced in their logarithm
 SWEEPS = 4
-GOLD_SHARE = 0.25  # of what `best_intensity_cuts` correlates with
 
 
 def to_labels(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -46,14 +45,12 @@ def best_threshold(
 
 
 def best_intensity_cuts(
-    scores: np.ndarray, weights: np.ndarray, gold: np.ndarray, shares: np.ndarray
+    scores: np.ndarray, weights: np.ndarray, target: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
-    """The cut points with the best Pearson's r, found one at a time from those by rank.
+    """The cut points with the best Pearson's r to `target`, found one at a time from those by rank.
 
-    They are fitted to a mix of the gold labels and the scores, which are expected intensities:
-    gold alone would follow the luck of a few rows. An intensity that no row has is never given.
+    An intensity that no row has is never given.
     """
-    target = GOLD_SHARE * gold + (1 - GOLD_SHARE) * scores.clip(0)
     cuts, (reached, sums) = _candidates(scores, weights, weights * target)
     places = np.abs(reached - shares[:, None] * reached[-1]).argmin(axis=1)
     if len(cuts) <= 2:  # the scores never vary

@@ -1,4 +1,4 @@
-"""Track A's scores as probabilities, and the choice of exactly one label from them."""
+"""Scores as probabilities, and what follows from those: cut points, and the choice of one label."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ USUAL = np.array([8.0, -4.0])
 PULL = np.array([0.05, 0.02])  # toward those; a handful of rows outweighs it
 LEAST_SLOPE = 0.1
 STEPS = 50
+CURVE_SHARE = 0.4  # of an expected intensity; the score itself is the rest
 
 
 def fit_calibration(scores: np.ndarray, weights: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -46,6 +47,13 @@ def expected_best_threshold(
     slope, intercept = line = fit_calibration(scores, weights, gold)
     cut = choice_cuts(to_probabilities(scores, line)[:, None])
     return np.asarray((np.log(cut / (1 - cut)) - intercept) / slope)
+
+
+def expected_intensities(scores: np.ndarray, weights: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """Cut points are fitted to these, since the gold labels would bring the luck of a few rows."""
+    lines = (fit_calibration(scores, weights, gold > level) for level in range(3))
+    curve = sum(to_probabilities(scores, line) for line in lines)
+    return np.asarray(CURVE_SHARE * curve + (1 - CURVE_SHARE) * scores.clip(0))
 
 
 def choose_one(scores: np.ndarray, cuts: np.ndarray, positives: np.ndarray) -> np.ndarray:

@@ -10,11 +10,16 @@ from emovote.core.params import Settings
 from emovote.core.scoring import METRIC, macro
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank
-from emovote.ensemble.probabilities import choice_cuts, expected_best_threshold, fit_calibration
+from emovote.ensemble.probabilities import (
+    choice_cuts,
+    expected_best_threshold,
+    expected_intensities,
+    fit_calibration,
+)
 from emovote.ensemble.vote import CLASSES, Vote, shares
 
 FEW_POSITIVES = 5  # with fewer, the best F1 is luck, and often comes from saying yes to everything
-FEW_ROWS = 500  # with fewer, a smooth curve finds a better cut point than the rows themselves
+FEW_ROWS = 500  # with fewer, the calibration curve alone finds a better cut point
 # A member that is tuned on all languages at once cannot leave one out, and is less sure in a
 # language that it really never saw.
 UNSEEN_CUTS = 0.8
@@ -136,9 +141,14 @@ def _held_out(
 def _fit_cuts(track: str, settings: VoteSettings, column: Column, counts: np.ndarray) -> np.ndarray:
     scores, row_weights, gold = column
     if track == "b" and settings.intensity_cuts == "tuned" and (gold > 0).sum() >= FEW_POSITIVES:
-        return best_intensity_cuts(scores, row_weights, gold, shares(counts))
+        return best_intensity_cuts(
+            scores, row_weights, expected_intensities(*column), shares(counts)
+        )
     if track == "b" or gold.sum() < FEW_POSITIVES:
         return cuts_by_rank(scores, row_weights, shares(counts))
+    by_curve = expected_best_threshold(*column)
     if len(scores) < FEW_ROWS:
-        return expected_best_threshold(scores, row_weights, gold)
-    return best_threshold(scores, row_weights, gold, settings.smoothing)
+        return by_curve
+    # The rows have their luck, and the curve its bias. An infinite cut point says yes to all rows.
+    by_rows = best_threshold(*column, settings.smoothing)
+    return np.asarray((by_curve + by_rows.clip(scores.min())) / 2)

@@ -67,7 +67,7 @@ def init_workspace(
             present = set(train["language"])
         tracked = {} if bundled else {OWN: origin}
         cross_validated = train is not None and facts_of(train).cross_validated
-        if few := cross_validated and profile == "cpu":
+        if few := cross_validated and profile in ("cpu", "large"):
             rosters.for_few_rows(params)
         if cross_validated:
             rosters.without_students(params)

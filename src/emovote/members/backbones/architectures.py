@@ -27,6 +27,7 @@ PADDED = ("deberta", "deberta-v2", "electra", "mpnet", "rembert", "xlm-roberta-x
 # A layer needs only the states of the one below, so frozen layers can run once for all epochs.
 RESUMABLE = (*LAYER_BY_LAYER, *PACKED, *PADDED)
 
+OUTLYING = ("camembert", "roberta", "xlm-roberta")  # their states need rotating for int8
 UNUSED = ("pooler.", "decoder.")  # a checkpoint may lack these weights
 FIRST_POSITION = {"camembert": 2, "roberta": 2, "xlm-roberta": 2}
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from emovote.runtime.progress import note
 
 
 class BackboneSettings(PretrainedSettings):
-    int8: bool = False
+    int8: bool | Literal["rotated"] = False
     prefix: str = ""
     pooling: Pooling = ["mean"]  # noqa: RUF012 (pydantic copies it)
 
@@ -42,7 +42,8 @@ class Backbone:
         self.device = pick_device()
         self.dtype = pick_dtype(settings.precision, self.device, architecture)
         # Other models have a few huge states, beside which 8 bits leave little of the rest.
-        self.int8 = settings.int8 and by_layer and int8.is_quick_on(self.device, self.dtype)
+        self.int8 = bool(settings.int8) and by_layer and int8.is_quick_on(self.device, self.dtype)
+        self.rotated = settings.int8 == "rotated"
         start_on(self.device, self.dtype, settings.model, "int8" * self.int8)
         if self.prefix:
             note(f"Each text gets the prefix {self.prefix!r}.")
@@ -79,7 +80,7 @@ class Backbone:
     def freeze(self, layers: torch.nn.ModuleList) -> torch.nn.ModuleList:
         """Put layers that will train no more into their quickest form, in place."""
         if self.int8:
-            int8.quantise(layers)
+            int8.quantise(layers, self.rotated)
         if not self.own:
             return layers.to(self.device, self.dtype)
         for module in layers.modules():  # its norms and the sums between layers stay in float32

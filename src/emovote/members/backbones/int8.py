@@ -1,7 +1,12 @@
 """Linear layers in 8-bit integers, which an x86 CPU with VNNI multiplies faster than floats.
 
 Each token has a scale of its own, so a text's score does not depend on its batch.
+
+A few of RoBERTa's states are a hundred times the rest, which would then round to almost nothing.
+Turning inputs and weights by the same rotation spreads those out, and leaves the product as it is.
 """
+
+import math
 
 import torch
 
@@ -11,6 +16,7 @@ from emovote.core.devices import pick_dtype
 LARGEST_WEIGHT = 63
 LARGEST_INPUT = 127
 ZERO = 128  # oneDNN is only quick with unsigned inputs
+ROTATED_TOGETHER = 32  # more states cost time, and lower the error no further
 
 
 def is_quick_on(device: torch.device, dtype: torch.dtype) -> bool:
@@ -24,26 +30,35 @@ def is_quick_on(device: torch.device, dtype: torch.dtype) -> bool:
     return has_vnni and native and torch.backends.mkldnn.is_available()
 
 
-def quantise(layers: torch.nn.Module) -> None:
+def quantise(layers: torch.nn.Module, rotated: bool) -> None:
     """Replace every linear layer, for good: the result cannot be trained."""
     for name, child in layers.named_children():
         if isinstance(child, torch.nn.Linear):
-            setattr(layers, name, Int8Linear(child))
+            setattr(layers, name, Int8Linear(child.weight, child.bias, rotated))
         else:
-            quantise(child)
+            quantise(child, rotated)
 
 
 class Int8Linear(torch.nn.Module):
-    def __init__(self, linear: torch.nn.Linear) -> None:
+    rotation: torch.Tensor | None
+
+    def __init__(
+        self, weight: torch.Tensor, bias: torch.Tensor | None = None, rotated: bool = False
+    ) -> None:
         super().__init__()
-        whole, scales = _to_whole(linear.weight.detach().float(), LARGEST_WEIGHT)
+        size = math.gcd(ROTATED_TOGETHER, weight.shape[1]) if rotated else 1
+        self.register_buffer("rotation", _hadamard(size) if size > 1 else None, persistent=False)
+        weight = self._rotate(weight.detach().float().contiguous()) / size
+        whole, scales = _to_whole(weight, LARGEST_WEIGHT)
         packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self.weights = packed, scales[:, 0], torch.zeros(len(whole), dtype=torch.int64)
-        self.bias = linear.bias
+        self.bias = bias
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        whole, scales = _to_whole(hidden, LARGEST_INPUT)
+        whole, scales = _to_whole(self._rotate(hidden), LARGEST_INPUT)
         sums = self.multiply(whole.view(torch.uint8).bitwise_xor_(ZERO), hidden.dtype)
+        if self.bias is None:
+            return sums.mul_(scales)
         return torch.addcmul(self.bias, sums, scales, out=sums)
 
     def multiply(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
@@ -51,6 +66,19 @@ class Int8Linear(torch.nn.Module):
             unsigned, 1.0, ZERO, *self.weights, None, 1.0, 0, dtype, "none", [], ""
         )
         return sums
+
+    def _rotate(self, rows: torch.Tensor) -> torch.Tensor:
+        if self.rotation is None:
+            return rows
+        groups = rows.reshape(-1, len(self.rotation))
+        return (groups @ self.rotation.to(rows.dtype)).view(rows.shape)
+
+
+def _hadamard(size: int) -> torch.Tensor:
+    """Ones and minus ones, which any precision holds. Its square is `size` times the identity."""
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2))
 
 
 def _to_whole(rows: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:

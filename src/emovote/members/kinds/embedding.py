@@ -17,7 +17,7 @@ from emovote.members.backbones.attention_head import AttentionHead
 from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import SCORING_TOKENS, Batch, scoring_batches
 from emovote.members.backbones.layer_counts import Layer, top_layer
-from emovote.members.backbones.left_to_model import Prefix, prefix_and_pooling
+from emovote.members.backbones.left_to_model import Prefix, left_to_model
 from emovote.members.backbones.passes import Passes
 from emovote.members.backbones.pooling import Pooling, pool
 from emovote.members.backbones.sentence_models import SentenceModel, project
@@ -50,7 +50,7 @@ class EmbeddingSettings(StoredEmbedding, RidgeSettings, StartSettings):
     landmarks: PositiveInt
 
     def resolved(self) -> Self:
-        found = prefix_and_pooling(self, own_pooling=self.layer is None)
+        found = left_to_model(self, own_pooling=self.layer is None)
         if self.layer is not None:
             found["layer"] = top_layer(self.layer, self.model, outline(self.model))
         return self.model_copy(update=found)

@@ -17,10 +17,11 @@ from emovote.members.backbones.backbone import Backbone, BackboneSettings
 from emovote.members.backbones.batches import Batch, scoring_batches
 from emovote.members.backbones.frozen_cache import FrozenCache
 from emovote.members.backbones.layer_counts import LayerCount, frozen_and_dropped
-from emovote.members.backbones.left_to_model import Prefix, prefix_and_pooling
+from emovote.members.backbones.left_to_model import Prefix, left_to_model
 from emovote.members.backbones.start import StartSettings, Tensors, below, copy_known, read_start
 from emovote.members.contract.examples import Examples
-from emovote.members.training.network import Inputs, MeanHead, Network
+from emovote.members.training import low_rank
+from emovote.members.training.network import Inputs, MeanHead, Network, Weights
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 
@@ -35,6 +36,7 @@ class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
     prefix: Prefix = "auto"
     frozen_layers: LayerCount
     dropped_layers: LayerCount = 0
+    rank: NonNegativeInt = 0
     dropout: float = Field(ge=0, lt=1)
     cache_gb: NonNegativeFloat
 
@@ -45,7 +47,7 @@ class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
         return self
 
     def resolved(self) -> Self:
-        found = prefix_and_pooling(self, own_pooling=self.head == "mean")
+        found = left_to_model(self, own_pooling=self.head == "mean")
         found["frozen_layers"], found["dropped_layers"] = frozen_and_dropped(
             self.frozen_layers, self.dropped_layers, self.model, outline(self.model)
         )
@@ -67,7 +69,9 @@ class EncoderSettings(StoredEncoder, TrainingSettings, StartSettings):
 class TunedLayers(Network):
     """The part that each fold trains: the upper layers and a head."""
 
-    def __init__(self, backbone: Backbone, head: torch.nn.Module, dropout: float) -> None:
+    def __init__(
+        self, backbone: Backbone, head: torch.nn.Module, dropout: float = 0, rank: int = 0
+    ) -> None:
         super().__init__()
         self.backbone, self.compute_dtype = backbone, backbone.dtype
         self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
@@ -80,6 +84,12 @@ class TunedLayers(Network):
                     setattr(module, name, dropout)
                     self._drops = dropout > 0
         self.to(backbone.device)
+        if rank:
+            low_rank.adapt(self.layers, rank, backbone)
+            self.rate_factor = low_rank.RATE_FACTOR
+
+    def stored_weights(self) -> Weights:
+        return low_rank.merged(self)
 
     @property
     def has_dropout(self) -> bool:
@@ -134,7 +144,9 @@ class Encoder(Neural[S, Backbone], Generic[S]):
         return self.settings.prefix
 
     def _network(self, base: Backbone, outputs: int) -> TunedLayers:
-        return TunedLayers(base, self._head(base, outputs), self.settings.dropout)
+        return TunedLayers(
+            base, self._head(base, outputs), self.settings.dropout, self.settings.rank
+        )
 
     def _scoring_network(self, fold: int) -> TunedLayers:
         return self._frozen_folds[fold]
@@ -144,7 +156,7 @@ class Encoder(Neural[S, Backbone], Generic[S]):
         networks = []
         outputs = self.tensors["taught"].size
         for fold in range(self.settings.folds):
-            network = TunedLayers(self._base, self._head(self._base, outputs), dropout=0)
+            network = TunedLayers(self._base, self._head(self._base, outputs))
             network.load_weights(self._fold_weights(fold))
             self._base.freeze(network.layers)
             networks.append(network.eval())

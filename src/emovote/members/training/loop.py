@@ -101,7 +101,8 @@ def train_fold(
             bar.set_postfix_str(f"validation {score:.3f} after epoch {epoch + 1}")
             if step >= first_kept_step and (score > state.best_score or not settings.stops_early):
                 state.best_epoch, state.best_score = epoch, score
-                state.best_weights, state.best_probabilities = network.weights(), probabilities
+                state.best_weights = network.stored_weights()
+                state.best_probabilities = probabilities
             impatient = state.best_weights and epoch - state.best_epoch >= settings.patience
             state.latest = {}
             if epoch + 1 < settings.epochs and not impatient:

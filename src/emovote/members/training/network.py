@@ -24,6 +24,7 @@ class Network(torch.nn.Module):
     """`forward(inputs(batch), batch)` gives (texts, outputs) logits. The hooks are for AdaLoRA."""
 
     head: torch.nn.Module  # it has a learning rate of its own
+    rate_factor = 1  # for the learning rate of the rest
     compute_dtype = torch.float32
 
     @property
@@ -41,6 +42,10 @@ class Network(torch.nn.Module):
     def weights(self) -> Weights:
         """A copy of all that training changes, on the CPU, so that any machine can load it."""
         return {name: w.detach().to("cpu", copy=True) for name, w in self.trainable().items()}
+
+    def stored_weights(self) -> Weights:
+        """The same, as a network that only scores takes them."""
+        return self.weights()
 
     @torch.no_grad()
     def load_weights(self, weights: Weights) -> None:

@@ -50,7 +50,9 @@ class TrainingSettings(StoredNetworks, MemberSettings):
 def make_optimizer(network: Network, settings: TrainingSettings) -> torch.optim.Optimizer:
     groups = defaultdict(list)
     for name, weight in network.trainable().items():
-        rate = settings.head_learning_rate if name.startswith("head.") else settings.learning_rate
+        rate = settings.learning_rate * network.rate_factor
+        if name.startswith("head."):
+            rate = settings.head_learning_rate
         groups[rate, settings.weight_decay if weight.ndim > 1 else 0.0].append(weight)
     return torch.optim.AdamW(
         [

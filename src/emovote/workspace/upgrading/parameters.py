@@ -38,6 +38,7 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
             yours["split"] = {"seed": yours["seed"]} | yours["split"]
         merged = _merge((), base, yours, new, used)
         held_back = _hold_back(yours, merged)
+        held_back += _keep_whole_weights(*(s["models"]["encoder"] for s in (yours, new, merged)))
         _give_lists(merged["profiles"].values(), list(merged["run"]["members"]))
         for profile in merged["profiles"].values():
             profile.setdefault("students", [])
@@ -59,6 +60,16 @@ def _hold_back(yours: Tree, merged: Tree) -> list[str]:
         if key not in yours[section] and (default := merged[section].get(key)):
             merged[section][key] = off
             notes.append(f"{section}.{key} is off. Set to {str(default).lower()}, it {gain}.")
+    return notes
+
+
+def _keep_whole_weights(yours: Tree, new: Tree, merged: Tree) -> list[str]:
+    """An encoder that keeps your values also keeps its way of training."""
+    notes = []
+    for name, entry in merged.items():
+        if entry is not new.get(name) and entry.get("rank") and "rank" not in yours[name]:
+            notes.append(f"models.encoder.{name}.rank is 0. At {entry['rank']}, it trains faster.")
+            entry["rank"] = 0
     return notes
 
 
