@@ -149,6 +149,8 @@ def main(parts):
     for part in parts or [*inputs, "score"]:
         if part == "score":
             compare_scores(partial(encode, batch_size=8))
+        elif inputs[part].empty:
+            print(f"\n{part}: skipped, since this workspace lacks its language")
         elif part == "small":
             defaults = {
                 "sentence-transformers, defaults": sentence_transformer(torch.float32),
