@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from yaml import YAMLError
 
-from emovote.core.tables import HIGHEST_LABEL
+from emovote.core.tables import HIGHEST_LABEL, TRAINED_TRACKS
 from emovote.core.texts import says_nothing
 from emovote.data.formats.table import MAX_TEXT_CHARACTERS, TOO_LONG, clean_text, column_name
 from emovote.ensemble.vote import ANY_OTHER
@@ -183,7 +183,7 @@ class Model:
             for name in ensemble.entry.members:
                 member = self._members[name]
                 scores = in_turn(self._members, name, member.score, rows)
-                answers[name] = scores[..., "ab".index(track)]
+                answers[name] = scores[..., TRAINED_TRACKS.index(track)]
                 found.truncated[filled] |= member.truncated(rows)
                 found.refused[filled] |= member.refused(rows, answers[name], track)
         decided = ensemble.decide(answers, codes, wordless, thresholds)

@@ -1,4 +1,4 @@
-"""Prices, limits and spending. None changes a reply, so no stage depends on them."""
+"""Prices, limits and spending. None changes a reply, so no member depends on them."""
 
 import math
 import threading

@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from emovote.core.params import Settings
+from emovote.core.tables import TRAINED_TRACKS
 from emovote.core.texts import normalise
 from emovote.prompting.backend import Backend, Question
-from emovote.prompting.pool import TRACKS, Example, Pool
+from emovote.prompting.pool import Example, Pool
 
 Form = tuple[tuple[str, ...], int]  # the emotions that a question names, and its highest level
 
@@ -48,7 +49,7 @@ class Asker:
                 for e in emotions
                 if any(e in own.get(track, ()) for own in pool.emotions.values())
             )
-            for track in TRACKS
+            for track in TRAINED_TRACKS
         }
         self._any_language = _forms(
             {t: own for t, own in every.items() if own}, settings.graded, transfer
@@ -112,7 +113,7 @@ class Asker:
             for track, question in asked[prompt][row].items():
                 columns = [column[emotion] for emotion in question.emotions]
                 value = self._value(track, question, answers[question])
-                scores[prompt, row, columns, TRACKS.index(track)] = value
+                scores[prompt, row, columns, TRAINED_TRACKS.index(track)] = value
         return scores
 
     def _value(self, track: str, question: Question, probabilities: np.ndarray) -> np.ndarray:

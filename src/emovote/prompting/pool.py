@@ -3,8 +3,7 @@
 import numpy as np
 
 from emovote.core.params import Settings
-
-TRACKS = ("a", "b")  # the order of the last axis of labels and scores
+from emovote.core.tables import TRAINED_TRACKS
 
 
 class Example(Settings):
@@ -54,7 +53,7 @@ def make_pool(
     def known(cells: np.ndarray) -> dict[str, dict[str, int]]:
         by_track = {
             track: {e: int(v) for e, v in zip(emotions, column, strict=True) if not np.isnan(v)}
-            for track, column in zip(TRACKS, cells.T, strict=True)
+            for track, column in zip(TRAINED_TRACKS, cells.T, strict=True)
         }
         return {track: own for track, own in by_track.items() if own}
 
