@@ -278,6 +278,14 @@ def test_a_sheet_as_other_programs_write_it(change, first_column):
     assert added_cells(first_column) == ADDED
 
 
+def test_the_column_that_a_model_trained_on_is_found_in_any_case(monkeypatch, model):
+    manifest = model.manifest.model_copy(update={"text_column": "Open Answer"})
+    monkeypatch.setattr("emovote.labelling.files.read_manifest", lambda _: manifest)
+    pd.DataFrame({"comment": "none", "Open Answer": TEXTS}).to_csv("in.csv", index=False)
+    predict("in.csv", "-o", "out.csv")
+    assert pd.read_csv("out.csv")[LABELS].to_numpy().tolist() == WANTED
+
+
 def test_macros_are_left_out_of_an_xlsx():
     Path("macros.bin").write_bytes(b"code")
     with xlsxwriter.Workbook("in.xlsm") as book:

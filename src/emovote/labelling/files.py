@@ -29,6 +29,7 @@ from emovote.model.loaded import Model
 from emovote.model.manifest import read_manifest
 from emovote.model.shared import model_folder
 from emovote.runtime.errors import EmovoteError
+from emovote.runtime.progress import note
 
 STDIN, PIPED = "-", "standard input"
 
@@ -38,7 +39,7 @@ def predict(options: Namespace) -> None:
     if output:
         _check_output(output, options.file)
     folder = model_folder(options.model)
-    trained_on = read_manifest(folder).text_column
+    trained_on = column_name(read_manifest(folder).text_column)
     names = [options.text_column] if options.text_column else ["text", trained_on, *TEXT_NAMES]
     with work_folder(output) as work:
         arriving = _arriving(options, work / INPUT)
@@ -49,7 +50,7 @@ def predict(options: Namespace) -> None:
         )
         columns = _text_column(table, names), _language_column(table, options)
         if options.text is None:
-            _say(_what_is_read(table, format_, columns[0]))
+            note(_what_is_read(table, format_, columns[0]))
         model = Model(folder, dict(options.allow_api), options.spending_cap)
         track = model.track(options.track)
         threshold = threshold_of(options.threshold, model.labels(track))
@@ -67,18 +68,14 @@ def predict(options: Namespace) -> None:
             job.label(chunks, shared=bool(output))
             formulas = _write(job, chunks, output, options.verbatim)
     if options.text is None or any(job.counts.values()) or (options.language and job.guessed):
-        _say(job.summary())
+        note(job.summary())
     if formulas:
-        _say(
+        note(
             f"Cells that a spreadsheet would run, and that now start with ': {formulas:,}. "
             "--verbatim leaves them unchanged."
         )
     if table.sheet and job.format == "xlsx":
-        _say(f"{output} is a copy of the whole workbook, with the labels added.")
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+        note(f"{output} is a copy of the whole workbook, with the labels added.")
 
 
 def _what_is_read(table: Table, format_: str, column: int) -> str:

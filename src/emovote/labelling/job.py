@@ -5,7 +5,6 @@ is killed resumes. For a cluster's workers, that folder holds the chunks' texts 
 """
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +32,7 @@ from emovote.model.labelled import Labelled
 from emovote.model.loaded import CHUNK_TEXTS, Model, Threshold
 from emovote.runtime.cluster import scheduler, spread
 from emovote.runtime.errors import EmovoteError
-from emovote.runtime.progress import progress
+from emovote.runtime.progress import note, progress
 
 CHUNK_CHARACTERS = 1_000_000
 ARROW_TYPES = {"i": pa.int8(), "f": pa.float64(), "O": pa.string()}
@@ -47,7 +46,7 @@ class Request:
     track: str
     scores: bool
     prefix: str
-    threshold: Threshold = None
+    threshold: Threshold
 
 
 class Labelling:
@@ -88,7 +87,7 @@ class Labelling:
         """`shared` says that a cluster's workers can see the folder."""
         request = self.request
         if done := len(list(chunks.glob("*.safetensors"))):
-            print(f"Resuming after {done:,} chunks.", file=sys.stderr)
+            note(f"Resuming after {done:,} chunks.")
         shared &= bool(scheduler()) and self.model.can_be_shared and self.survey.rows > CHUNK_TEXTS
         waiting, shown = [], self.survey.rows > 1 and not shared
 
