@@ -60,7 +60,7 @@ def fetch_from(port, folder):
     sums = {name: hashlib.sha256((SAMPLE / name).read_bytes()).hexdigest() for name in NAMES}
     site = {"url": f"http://127.0.0.1:{port}/", "files": sums}
     (folder / "downloads.yaml").write_text(yaml.safe_dump([site]))
-    fetching.fetch(list_files(folder), folder / "raw")
+    fetching.fetch({str(file): where for file, where in list_files(folder).items()}, folder / "raw")
     return {name: (folder / "raw" / name).read_bytes() for name in NAMES}
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -28,7 +27,7 @@ RETRY = Retry(
 )
 
 
-def fetch(files: Mapping[Any, Path | Download], target: Path) -> None:
+def fetch(files: Mapping[str, Path | Download], target: Path) -> None:
     with (
         atomic_folder(target) as draft,
         requests.Session() as session,
@@ -37,22 +36,22 @@ def fetch(files: Mapping[Any, Path | Download], target: Path) -> None:
     ):
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=RETRY))
-        contents = pool.map(lambda file: _read(file, files[file], session), files)
-        for file, content in zip(files, contents, strict=True):
-            path = draft / str(file)
+        contents = pool.map(lambda name: _read(name, files[name], session), files)
+        for name, content in zip(files, contents, strict=True):
+            path = draft / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
             bar.update()
 
 
-def _read(file: object, where: Path | Download, session: requests.Session) -> bytes:
+def _read(name: str, where: Path | Download, session: requests.Session) -> bytes:
     if isinstance(where, Path):
         return where.read_bytes()
     kept = from_workspace(DOWNLOADED) / where.sha256
     if kept.is_file() and _is_pinned(content := kept.read_bytes(), where):
         return content
     if mirror := os.environ.get("EMOVOTE_MIRROR"):
-        path = from_workspace(mirror) / str(file)
+        path = from_workspace(mirror) / name
         if not path.is_file():
             raise EmovoteError(f"EMOVOTE_MIRROR is set, but there is no {path}.")
         origin, content = str(path), path.read_bytes()

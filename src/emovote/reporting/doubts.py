@@ -4,11 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from emovote.core import tables
 from emovote.data.formats import writing
-from emovote.data.formats.table import Table
 from emovote.reporting.run import beside
 from emovote.runtime.files import atomic
 
@@ -67,9 +65,5 @@ def write_workbook(lists: list[pd.DataFrame]) -> None:
     table["text"] = table["text"].str[: writing.EXCEL_CHARACTERS]
     header = [name for name in COLUMNS if name in table and (name != "track" or len(lists) > 1)]
     rows = table[header].to_numpy(dtype=object, na_value=None).tolist()
-    schema, like = (
-        pa.schema((name, pa.null()) for name in header),
-        Table("", header, lambda: iter([])),
-    )
     with atomic(WORKBOOK) as draft:
-        writing.write_file(draft, "xlsx", schema, rows, like, verbatim=True)
+        writing.write_workbook(draft, [header, *rows])

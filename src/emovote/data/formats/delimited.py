@@ -84,7 +84,7 @@ class TextFile:
                 ) from error
 
 
-def open_lines(path: Path, name: str, encoding: str = "") -> Table:
+def open_lines(path: Path, name: str, encoding: str) -> Table:
     """One text a line, with no header."""
     file = TextFile(path, name, encoding)
 

@@ -109,7 +109,7 @@ def write_file(
 ) -> int:
     """As `write_stream`. A CSV is to open in the spreadsheet that saved the table it is `like`."""
     if format_ == "xlsx":
-        _write_workbook(path, chain(_headers(schema.names, like), rows))
+        write_workbook(path, chain(_headers(schema.names, like), rows))
     elif format_ == "parquet":
         _write_parquet(path, schema, rows)
     else:
@@ -126,7 +126,7 @@ def _headers(header: list[str], like: Table) -> list[list[Any]]:
     return [header, *((cells + blanks)[: len(header)] for _, cells in like.subheaders)]
 
 
-def _write_workbook(path: Path, rows: Rows) -> None:
+def write_workbook(path: Path, rows: Rows) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "tmpdir": str(path.parent), "remove_timezone": True}
