@@ -1,4 +1,4 @@
-"""Score every system of one model on dev and test. Nothing else reads the test labels."""
+"""Score every system of one model on dev and test. Nothing else in a run reads test labels."""
 
 import pandas as pd
 
