@@ -87,7 +87,7 @@ if __name__ == "__main__":
     sides = {
         "emovote": ours,
         "Trainer, batches of 32 at 1e-4": partial(peer, 32, 1e-4),
-        "emovote, 4 tuned layers": partial(ours, frozen_layers=6, learning_rate=2e-4),
+        "emovote, whole weights": partial(ours, rank=0, batch_size=2048, learning_rate=1e-4),
         "Trainer, batches of 64 at 1e-4": partial(peer, 64, 1e-4),
     }
     title = f"{', '.join(languages)}: {len(taught):,} texts, {settings.epochs} epochs"

@@ -58,8 +58,12 @@ def test_what_is_stored_scores_as_what_was_trained(make, tiny_model, train, tmp_
     torch.optim.Adam(network.layers.parameters(), lr=0.002).step()
     trained = network(inputs(batch), batch)
     assert not torch.allclose(trained, untrained, atol=1e-2)
-    matrices = [key for key, own in network.trainable().items() if own.ndim > 1]
-    assert all(key.endswith((".up", ".down")) for key in matrices if key.startswith("layers."))
+    matrices = [
+        key for key, own in network.layers.named_parameters() if own.requires_grad and own.ndim > 1
+    ]
+    whole = name in ("gpt2", "mixtral", "qwen3_moe")
+    assert {key.endswith((".up", ".down")) for key in matrices} == {not whole}
+    assert network.rate_factor == (1 if whole else 10)
 
     plain = type(network)(base, member._head(base, 2)).eval()
     assert network.stored_weights().keys() == plain.trainable().keys()

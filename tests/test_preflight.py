@@ -46,6 +46,7 @@ def check(tmp_path, monkeypatch, tiny_model):
         ({"sead": 1}, "sead is not a known parameter"),
         ({"votes.paper.marjin": 1}, "votes.paper.marjin is not a known parameter"),
         ({"models.embedding.labse_frozen.gama": 1}, "labse_frozen.gama is not a known parameter"),
+        ({"models.encoder.labse_tuned.int8": "maybe"}, r"labse_tuned.int8\b[^.;]*true or false"),
         ({"stackers.default.xgboost.depth": 1}, "xgboost.depth is not a known parameter"),
         ({"stackers.default.lightgbn": {}}, "unknown stacker 'lightgbn'. Did you mean lightgbm"),
         ({"models.lexikal": {"x": {}}}, "models.lexikal, which is no kind of member"),

@@ -159,22 +159,22 @@ def test_a_missing_start_is_named(started):
 @pytest.mark.parametrize(
     ("base", "languages", "labels", "embedding", "encoder"),
     [
-        ("LaBSE", "all", ["joy"], ["old_as_is"], ["roberta_english"]),
+        ("LaBSE", "all", ["joy"], ["old_as_is"], ["roberta_large_english"]),
         (
             "LaBSE",
             "all",
             ["sport"],
             ["labse_frozen", "old_as_is"],
-            ["roberta_english", "old_further"],
+            ["roberta_large_english", "old_further"],
         ),
         (
             "other",
             "all",
             ["joy"],
             ["labse_frozen", "old_as_is"],
-            ["labse_tuned", "roberta_english"],
+            ["labse_tuned", "roberta_large_english"],
         ),
-        ("LaBSE", ["deu"], ["joy"], ["labse_frozen"], ["labse_tuned", "roberta_english"]),
+        ("LaBSE", ["deu"], ["joy"], ["labse_frozen"], ["labse_tuned", "roberta_large_english"]),
     ],
 )
 def test_a_start_replaces_only_the_members_that_it_improves_on(
@@ -184,6 +184,17 @@ def test_a_start_replaces_only_the_members_that_it_improves_on(
     rosters.from_start(params, Start(labels, {"old": own}), train.assign(language="eng"))
     members = params["run"]["members"]
     assert (members["embedding"], members["encoder"]) == (embedding, encoder)
+
+
+@pytest.mark.parametrize("size", ["base", "large"])
+def test_a_start_replaces_the_english_member_whatever_its_size(train, size):
+    usual, few = read_params(), read_params()
+    rosters.for_few_rows(few)
+    start = Start(["joy"], {"old": {"model": f"FacebookAI/roberta-{size}", "languages": ["eng"]}})
+    for params in (usual, few):
+        rosters.from_start(params, start, train.assign(language="eng"))
+        assert "roberta" not in str(params["run"]["members"])
+        assert "labse_frozen" in params["run"]["members"]["embedding"]
 
 
 def test_few_rows_without_a_start_tune_no_encoder(table, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ def sample(*languages):
 
 
 def has_english_member(params):
-    return "roberta_english" in str(params["run"]["members"])
+    return "english" in str(params["run"]["members"])
 
 
 def test_spellings_are_one_language(tmp_path):

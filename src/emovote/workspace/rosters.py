@@ -1,6 +1,7 @@
 """The members that `init` chooses for a table, by how many labelled rows it has."""
 
 import copy
+import re
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -14,10 +15,10 @@ TUNE_FROM = 1500  # rows; a start's encoders gain too little from fewer
 POOL_BELOW = 500  # rows a language; with fewer, the languages teach one model together
 ON_A_START = {"gamma": 0.1, "landmarks": 4096, "alpha": 0.15, "folds": 5, "transfer": True}
 TUNED_FURTHER = {
-    **{"head": "attention", "cache_gb": 4, "epochs": 3, "patience": 1, "batch_size": 2048},
-    **{"batch_unit": "tokens", "min_steps": 64, "pass_tokens": 2560, "learning_rate": 0.00005},
-    **{"head_learning_rate": 0.001, "warmup": 0.06, "weight_decay": 0.01, "dropout": 0.1},
-    **{"folds": 1, "transfer": True},
+    **{"head": "attention", "cache_gb": 4, "epochs": 3, "patience": 1, "batch_size": 1024},
+    **{"batch_unit": "tokens", "min_steps": 64, "pass_tokens": 2560, "learning_rate": 0.00006},
+    **{"head_learning_rate": 0.001, "warmup": 0.06, "weight_decay": 0.01, "dropout": 0},
+    **{"rank": 32, "folds": 1, "transfer": True},
 }
 
 
@@ -50,7 +51,7 @@ def from_start(params: dict, start: "Start", train: pd.DataFrame) -> None:
     }
     few = facts_of(train).cross_validated
     further = rows >= TUNE_FROM or not (shared or few)
-    # A usual member gives way only to a start on its own base model, that reads all it would.
+    # A usual member gives way only to a start on its base model, in any size, that reads as much.
     for kind in ("encoder", "embedding") if shared else ("encoder",):
         for name in list(members[kind]):
             usual = models[kind][name]
@@ -77,8 +78,10 @@ def _covers(start: dict[str, Any], usual: dict[str, Any], languages: set[str]) -
     def served(entry: dict[str, Any]) -> set[str]:
         return languages if entry["languages"] == "all" else languages & set(entry["languages"])
 
-    same_base = start["model"].partition("@")[0] == usual["model"].partition("@")[0]
-    return same_base and served(start) >= served(usual)
+    def family(entry: dict[str, Any]) -> str:
+        return re.sub(r"(-base|-large)?(@.*)?$", "", entry["model"])
+
+    return family(start) == family(usual) and served(start) >= served(usual)
 
 
 def _without(entry: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from emovote.core.devices import mixed_precision, pick_device, pick_dtype, start_on
 from emovote.core.hub import load_tokenizer
@@ -19,8 +20,16 @@ from emovote.runtime.errors import EmovoteError
 from emovote.runtime.progress import note
 
 
+def _flag(value: object) -> object:
+    """Only a stored member says `rotated`, so an error need not mention it."""
+    try:
+        return value if value == "rotated" else TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError("should be true or false") from None
+
+
 class BackboneSettings(PretrainedSettings):
-    int8: bool | Literal["rotated"] = False
+    int8: Annotated[bool | Literal["rotated"], BeforeValidator(_flag)] = False
     prefix: str = ""
     pooling: Pooling = ["mean"]  # noqa: RUF012 (pydantic copies it)
 

@@ -46,9 +46,6 @@ class Batch:
         pieces = packed.split([texts * length for texts, length in self.blocks])
         return [piece.unflatten(0, block) for piece, block in zip(pieces, self.blocks, strict=True)]
 
-    def mean_pool(self, hidden: torch.Tensor) -> torch.Tensor:
-        return torch.cat([block.mean(dim=1) for block in self.split(hidden.float())])
-
 
 def scoring_batches(
     rows: np.ndarray, lengths: np.ndarray, budget: int = SCORING_TOKENS

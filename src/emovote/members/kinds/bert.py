@@ -11,6 +11,7 @@ from torch import nn
 from emovote.core import tables
 from emovote.members.backbones.backbone import Backbone, run_layers
 from emovote.members.backbones.batches import Batch
+from emovote.members.backbones.pooling import pool
 from emovote.members.kinds.encoder import Encoder, EncoderSettings, StoredEncoder
 from emovote.runtime.errors import EmovoteError
 
@@ -42,7 +43,7 @@ class ClsHead(nn.Linear):
     """Sections 4 and 5.3: one linear layer on [CLS]."""
 
     def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:  # type: ignore[override]
-        return super().forward(_first_tokens(hidden, batch))
+        return super().forward(pool(hidden, batch, ["cls"]))
 
 
 class GatedHead(nn.Module):
@@ -66,7 +67,7 @@ class GatedHead(nn.Module):
         )
 
     def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-        cls = _first_tokens(hidden, batch)
+        cls = pool(hidden, batch, ["cls"])
         texts = hidden.split([length for count, length in batch.blocks for _ in range(count)])
         _, last = self.gru(nn.utils.rnn.pack_sequence(list(texts), enforce_sorted=False))
         context = (cls @ self.names.T / cls.shape[1] ** 0.5).softmax(dim=1) @ self.names
@@ -109,10 +110,6 @@ class Bert(Encoder[BertSettings]):
         return super()._head(base, outputs)
 
 
-def _first_tokens(hidden: torch.Tensor, batch: Batch) -> torch.Tensor:
-    return torch.cat([block[:, 0] for block in batch.split(hidden)])
-
-
 @torch.no_grad()
 def _encode(backbone: Backbone, names: list[str]) -> torch.Tensor:
     """Each name's mean state in the untuned model."""
@@ -120,10 +117,11 @@ def _encode(backbone: Backbone, names: list[str]) -> torch.Tensor:
     batch = Batch.of(np.arange(len(names)), tokens.lengths)
     given = backbone.run_frozen(tokens, batch) if backbone.splits else tokens(batch)
     if not backbone.own:  # in float32, on the CPU, where the upper layers are kept
-        return batch.mean_pool(run_layers(backbone.upper, given.to("cpu", torch.float32), batch))
-    hidden = backbone.run_upper(backbone.upper.to(backbone.device), given, batch)
-    backbone.upper.cpu()
-    return batch.mean_pool(hidden).cpu()
+        hidden = run_layers(backbone.upper, given.to("cpu", torch.float32), batch)
+    else:
+        hidden = backbone.run_upper(backbone.upper.to(backbone.device), given, batch)
+        backbone.upper.cpu()
+    return pool(hidden, batch, ["mean"]).cpu()
 
 
 MEMBER = Bert

@@ -21,7 +21,7 @@ from emovote.members.backbones.left_to_model import Prefix, left_to_model
 from emovote.members.backbones.start import StartSettings, Tensors, below, copy_known, read_start
 from emovote.members.contract.examples import Examples
 from emovote.members.training import low_rank
-from emovote.members.training.network import Inputs, MeanHead, Network, Weights
+from emovote.members.training.network import Inputs, MeanHead, Network, Weights, set_dropout
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 
@@ -75,16 +75,9 @@ class TunedLayers(Network):
         super().__init__()
         self.backbone, self.compute_dtype = backbone, backbone.dtype
         self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
-        self.head, self._drops = head, False
-        for module in self.layers.modules():
-            if isinstance(module, torch.nn.Dropout):
-                module.p, self._drops = dropout, dropout > 0
-            for name, value in list(vars(module).items()):  # some models hold the rate alone
-                if name.endswith("dropout") and isinstance(value, float) and value:
-                    setattr(module, name, dropout)
-                    self._drops = dropout > 0
+        self.head, self._drops = head, set_dropout(self.layers, dropout)
         self.to(backbone.device)
-        if rank:
+        if rank and low_rank.suits(self.layers):
             low_rank.adapt(self.layers, rank, backbone)
             self.rate_factor = low_rank.RATE_FACTOR
 

@@ -20,6 +20,7 @@ from emovote.members.training.adalora import (
     Adapters,
     adaptable,
 )
+from emovote.members.training.network import set_dropout
 from emovote.members.training.neural import Neural
 from emovote.members.training.optimizer import StoredNetworks, TrainingSettings
 from emovote.runtime.cluster import scheduler
@@ -107,15 +108,6 @@ def _is_causal(config: Any) -> bool:
     return True
 
 
-def _drop_nothing(module: torch.nn.Module) -> None:
-    """Older models have dropout, with which a step would depend on how it is cut into passes."""
-    if isinstance(module, torch.nn.Dropout):
-        module.p = 0.0
-    for name, value in vars(module).items():
-        if name.endswith(("dropout", "layerdrop")) and isinstance(value, float):
-            setattr(module, name, 0.0)
-
-
 @dataclass
 class LanguageModel:
     """One copy of the base for all folds, with one fold's adapters in it at a time."""
@@ -151,8 +143,8 @@ class Llm(Neural[LlmSettings, LanguageModel]):
             device_map={"": torch.cuda.current_device() if device.type == "cuda" else device},
             quantization_config=quantisation,
         )
+        set_dropout(model, 0.0)  # or a step would depend on how it is cut into passes
         for module in model.modules():
-            _drop_nothing(module)
             # On a CPU, bitsandbytes would repack its weights for inference at the first
             # validation, and the next epoch would train through the wrong layout.
             if hasattr(module, "support_avx512bf16_for_cpu"):

@@ -22,6 +22,12 @@ ALPHA = 32
 Product = Callable[[torch.Tensor], torch.Tensor]
 
 
+def suits(layers: torch.nn.Module) -> bool:
+    """Whether most weights are in plain linear layers. GPT-2's are not, and nor are experts."""
+    plain = sum(own.weight.numel() for own in layers.modules() if type(own) is torch.nn.Linear)
+    return 2 * plain > sum(own.numel() for own in layers.parameters())
+
+
 def adapt(layers: torch.nn.Module, rank: int, base: Backbone) -> None:
     """Replace every plain linear layer. Of the other weights, only biases and norms train."""
     for weight in layers.parameters(recurse=False):
@@ -36,7 +42,7 @@ def adapt(layers: torch.nn.Module, rank: int, base: Backbone) -> None:
 @torch.no_grad()
 def merged(layers: torch.nn.Module) -> Weights:
     """On the CPU, and named as they were before `adapt`."""
-    weights = dict(layers.named_parameters())
+    weights: Weights = dict(layers.named_parameters())
     for path, module in layers.named_modules():
         if isinstance(module, LowRankLinear):
             del weights[f"{path}.up"], weights[f"{path}.down"]

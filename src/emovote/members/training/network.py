@@ -75,6 +75,21 @@ class Network(torch.nn.Module):
         pass
 
 
+def set_dropout(layers: torch.nn.Module, rate: float) -> bool:
+    """Wherever the model has any. Returns whether states are then dropped."""
+    found = False
+    for module in layers.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p, found = rate, True
+        for name, value in list(vars(module).items()):  # some models hold the rate alone
+            if name.endswith("dropout") and isinstance(value, float) and value:
+                setattr(module, name, rate)
+                found = True
+            elif name.endswith("layerdrop"):
+                setattr(module, name, 0.0)
+    return found and rate > 0
+
+
 class MeanHead(torch.nn.Linear):
     """A linear layer on the mean of a text's token states, or on another `pooling` of them."""
 
