@@ -793,7 +793,7 @@ stackers:
 # Recipes for PAI's second round.
 votes:
   default:
-    ballots: scores
+    ballots: log_odds
     margin: 0.2
     weights: [fit]
     threshold: tuned

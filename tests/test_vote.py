@@ -18,6 +18,7 @@ from emovote.ensemble.probabilities import (
     fit_calibration,
     to_probabilities,
 )
+from emovote.ensemble.vote import votes_from_tensors, votes_to_tensors
 from emovote.ensemble.vote_fitting import Evidence, VoteSettings, fit_unseen_vote, fit_vote
 
 seeds = st.integers(0, 2**32 - 1)
@@ -318,6 +319,40 @@ def test_a_tuned_threshold_is_nearer_the_best_than_the_rows_own():
             np.concatenate(p, axis=-2) for p in zip(*map(astuple, (train, dev)), strict=True)
         )
         by_rows = best_threshold(scores[0, :, 0], np.ones(600), gold[:, 0], smoothing=0.2)
-        errors.append([fit_vote("a", recipe(), train, dev).cuts[0, 0] - 0.85, by_rows[0] - 0.85])
+        vote = fit_vote("a", recipe(ballots="scores"), train, dev)
+        errors.append([vote.cuts[0, 0] - 0.85, by_rows[0] - 0.85])
     tuned, by_rows = np.square(errors).mean(axis=0)
     assert tuned < 0.8 * by_rows
+
+
+def network_and_ridge(rows, seed):
+    """Two voters with evidence of their own: one gives probabilities, and one a straight line."""
+    rng = np.random.default_rng(seed)
+    gold = (rng.random((rows, 2)) < 0.15).astype(float)
+    first, second = (2 * gold - 1 + rng.normal(size=gold.shape) for _ in range(2))
+    return Evidence(np.stack([1 / (1 + np.exp(1.7 - 2 * first)), 0.25 + second / 8]), gold)
+
+
+def test_log_odds_add_up_the_voters_evidence_better_than_scores():
+    train, dev, test = (network_and_ridge(rows, rows) for rows in (1000, 500, 20_000))
+    by_odds, by_scores = (
+        fit_vote("a", recipe(ballots=name), train, dev) for name in ("log_odds", "scores")
+    )
+    assert by_odds.voter_curves[:, 0].tolist() == [1, 0]
+    better, worse = (f1(test.gold, decide(own, test.scores)) for own in (by_odds, by_scores))
+    assert (better > worse + 0.01).all()
+    stored = votes_from_tensors(votes_to_tensors({"x": by_odds}), "a", "log_odds")["x"]
+    np.testing.assert_array_equal(stored.combine(test.scores), by_odds.combine(test.scores))
+    extreme = np.array([[[0, 1], [nan, nan]], [[-5, 5], [0.9, nan]]])
+    np.testing.assert_array_equal(np.isnan(by_odds.combine(extreme)), [[0, 0], [0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("track", "rows", "changes"), [("b", 500, {}), ("a", 90, {}), ("a", 500, {"threshold": 0.4})]
+)
+def test_where_log_odds_do_not_apply_scores_are_cast(track, rows, changes):
+    train, dev = (network_and_ridge(rows, seed) for seed in range(2))
+    votes = (
+        fit_vote(track, recipe(ballots=n, **changes), train, dev) for n in ("log_odds", "scores")
+    )
+    np.testing.assert_array_equal(*(own.combine(dev.scores) for own in votes))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from emovote.ensemble.cuts import cuts_by_rank, to_labels
+from emovote.ensemble.log_odds import to_ballots
 from emovote.ensemble.probabilities import choose_one, to_probabilities
 
 CLASSES = {"a": 2, "b": 4}
-STORED = ("voter_cuts", "voter_weights", "label_counts", "cuts", "calibration")
+STORED = ("voter_cuts", "voter_weights", "label_counts", "cuts", "calibration", "voter_curves")
 ANY_OTHER = "*"  # in the place of a language: the vote for those that train lacks
 
 
@@ -24,6 +25,7 @@ class Vote:
     ranks_batch: bool = False  # instead of using `cuts`
     one_label: bool = False  # then `cuts` are probabilities
     calibration: np.ndarray | None = None  # (emotions, 2), in Track A
+    voter_curves: np.ndarray | None = None  # (voters, 3), if the ballots are log odds
 
     def voter_labels(self, scores: np.ndarray) -> np.ndarray:
         if self.one_label:
@@ -39,6 +41,8 @@ class Vote:
         given = labels[..., None] == np.arange(CLASSES[self.track])
         weight = (given * self.voter_weights[:, None]).sum(axis=-1)
         ballots = labels if self.ballots == "labels" else scores
+        if self.voter_curves is not None:
+            ballots = to_ballots(scores, self.voter_curves)
         total = weight.sum(axis=0)
         mean = np.nansum(weight * ballots, axis=0) / np.where(total > 0, total, np.nan)
         return mean.round(9)  # so that a tie is a tie, in whatever order it was added up

@@ -10,6 +10,7 @@ from emovote.core.params import Settings
 from emovote.core.scoring import METRIC, macro
 from emovote.ensemble import weights
 from emovote.ensemble.cuts import best_intensity_cuts, best_threshold, cuts_by_rank
+from emovote.ensemble.log_odds import fit_curve
 from emovote.ensemble.probabilities import (
     choice_cuts,
     expected_best_threshold,
@@ -20,6 +21,7 @@ from emovote.ensemble.vote import CLASSES, Vote, shares
 
 FEW_POSITIVES = 5  # with fewer, the best F1 is luck, and often comes from saying yes to everything
 FEW_ROWS = 500  # with fewer, the calibration curve alone finds a better cut point
+LOG_ODDS_FROM = 200  # rows; fewer tell too little of how sure a voter is
 # A member that is tuned on all languages at once cannot leave one out, and is less sure in a
 # language that it really never saw.
 UNSEEN_CUTS = 0.8
@@ -29,7 +31,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class VoteSettings(Settings):
-    ballots: Literal["scores", "labels"]
+    ballots: Literal["log_odds", "scores", "labels"]
     margin: NonNegativeFloat
     weights: list[Literal["accuracy", "similarity", "balance", "fit", "regression"]]
     # None where params.yaml says `tuned`.
@@ -54,7 +56,9 @@ def fit_vote(
 ) -> Vote:
     one_label &= track == "a"
     classes = CLASSES[track]
-    counts = weights.label_counts(np.concatenate([train.gold, dev.gold]), classes)
+    gold = np.concatenate([train.gold, dev.gold])
+    scores = np.concatenate([train.scores, dev.scores], axis=1)
+    counts = weights.label_counts(gold, classes)
 
     def held_out(on_train: np.ndarray, on_dev: np.ndarray) -> list[Column]:
         columns = zip(on_train.T, train.gold.T, on_dev.T, dev.gold.T, strict=True)
@@ -84,14 +88,18 @@ def fit_vote(
     for name, weigh in {"fit": weights.fit, "regression": weights.regression}.items():
         if name not in settings.weights:
             continue
-        scores = np.concatenate([train.scores, dev.scores], axis=1)
-        fits = weigh(np.concatenate([train.gold, dev.gold]), scores)
+        fits = weigh(gold, scores)
         if (fitted := voter_weights * fits[:, None, None]).any():  # on tiny data, none may fit
             voter_weights = fitted
 
     vote = replace(vote, voter_weights=voter_weights)
-    # A train row that only some voters scored is a different mixture from the test rows.
     voting = voter_weights.any(axis=(1, 2))
+    # A threshold that the user gives is one on the scores.
+    if track == "a" and settings.ballots == "log_odds" and settings.threshold is None:
+        rows = np.isfinite(scores[voting] + gold).any(axis=2).sum(axis=1)
+        if (rows >= LOG_ODDS_FROM).all():
+            vote = replace(vote, voter_curves=np.stack([fit_curve(own, gold) for own in scores]))
+    # A train row that only some voters scored is a different mixture from the test rows.
     partial = np.isnan(train.scores[voting]).any(axis=0)
     on_train = np.where(partial, np.nan, vote.combine(train.scores))
     on_dev = vote.combine(dev.scores)
@@ -110,9 +118,9 @@ def fit_vote(
 
 def fit_unseen_vote(track: str, settings: VoteSettings, dev: Evidence, one_label: bool) -> Vote:
     """`dev` has every language's rows, each scored as if its language had been left out."""
-    chosen = settings.model_copy(
-        update={"weights": [w for w in settings.weights if w != "similarity"]}
-    )
+    factors = [name for name in settings.weights if name != "similarity"]
+    ballots = settings.ballots.replace("log_odds", "scores")  # no voter is as sure in those
+    chosen = settings.model_copy(update={"weights": factors, "ballots": ballots})
     vote = fit_vote(track, chosen, dev.take(np.zeros(len(dev.gold), dtype=bool)), dev, one_label)
     tuned = track == "a" and settings.threshold is None and not one_label
     return replace(vote, cuts=vote.cuts * UNSEEN_CUTS) if tuned else vote

@@ -52,7 +52,7 @@ class Manifest(Settings):
     # The order of the stackers' inputs and of the votes' weights, with those that have none.
     all_members: list[Name]
     all_stackers: list[StackerName]
-    ballots: Literal["scores", "labels"]
+    ballots: Literal["log_odds", "scores", "labels"]
     one_label: bool = False  # Track A gives each text exactly one
     needs_words: bool = False  # a text without any gets no label
     text_column: str
