@@ -795,7 +795,7 @@ votes:
   default:
     ballots: log_odds
     margin: 0.2
-    weights: [fit]
+    weights: [blend]
     threshold: tuned
     intensity_cuts: tuned
     smoothing: 0.2

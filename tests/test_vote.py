@@ -356,3 +356,13 @@ def test_where_log_odds_do_not_apply_scores_are_cast(track, rows, changes):
         fit_vote(track, recipe(ballots=n, **changes), train, dev) for n in ("log_odds", "scores")
     )
     np.testing.assert_array_equal(*(own.combine(dev.scores) for own in votes))
+
+
+def test_a_blend_sees_that_a_copy_adds_nothing_yet_leaves_no_good_voter_out():
+    own = evidence([0.5, 0.5], rows=5000)
+    scores = own.scores[[0, 0, 1]]
+    by_fit, blended = weights.fit(own.gold, scores), weights.blend(own.gold, scores)
+    assert by_fit[2] / by_fit.sum() == pytest.approx(1 / 3, abs=0.02)
+    assert blended[2] == pytest.approx(5 / 12, abs=0.02)
+    assert blended.min() > 0.15
+    assert not weights.blend(own.gold, scores * nan).any()

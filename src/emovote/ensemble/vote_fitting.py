@@ -25,6 +25,7 @@ LOG_ODDS_FROM = 200  # rows; fewer tell too little of how sure a voter is
 # A member that is tuned on all languages at once cannot leave one out, and is less sure in a
 # language that it really never saw.
 UNSEEN_CUTS = 0.8
+FITTED_WEIGHTS = {"fit": weights.fit, "regression": weights.regression, "blend": weights.blend}
 
 Column = tuple[np.ndarray, np.ndarray, np.ndarray]  # one emotion's scores, weights and gold labels
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -33,7 +34,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class VoteSettings(Settings):
     ballots: Literal["log_odds", "scores", "labels"]
     margin: NonNegativeFloat
-    weights: list[Literal["accuracy", "similarity", "balance", "fit", "regression"]]
+    weights: list[Literal["accuracy", "similarity", "balance", "fit", "regression", "blend"]]
     # None where params.yaml says `tuned`.
     threshold: Annotated[Share | None, BeforeValidator(lambda v: None if v == "tuned" else v)]
     intensity_cuts: Literal["tuned", "shares", "batch"]
@@ -85,7 +86,7 @@ def fit_vote(
         if "balance" in settings.weights and track == "a":
             voter_weights[voter] *= weights.balance(dev.gold, on_dev[voter])
 
-    for name, weigh in {"fit": weights.fit, "regression": weights.regression}.items():
+    for name, weigh in FITTED_WEIGHTS.items():
         if name not in settings.weights:
             continue
         fits = weigh(gold, scores)

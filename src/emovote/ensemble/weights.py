@@ -51,7 +51,7 @@ def regression(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
     Unlike `fit`, it sees what a voter adds to the others. It takes the cells that all have scored.
     """
-    from scipy.optimize import nnls  # here, since `check` and most votes would wait for it in vain
+    from scipy.optimize import nnls  # here, since `check` would wait for it in vain
 
     answering = np.isfinite(scores).any(axis=(1, 2))
     sides = np.concatenate([gold[None], scores[answering]])
@@ -64,6 +64,12 @@ def regression(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
     # With few cells, they are drawn toward equal shares.
     shares[answering] = found / (found.sum() or 1) + EVEN_CELLS / known.sum() / len(found)
     return shares
+
+
+def blend(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Halfway between the shares by `fit`, which are steady, and by `regression`."""
+    both = fit(gold, scores), regression(gold, scores)
+    return np.mean([own / (own.sum() or 1) for own in both], axis=0)
 
 
 def label_counts(labels: np.ndarray, classes: int) -> np.ndarray:
