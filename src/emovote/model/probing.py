@@ -20,9 +20,12 @@ from emovote.runtime.errors import EmovoteError
 EXACT = 1e-3
 # A pretrained model may run in another precision. For each label, in each language: how far its
 # presence and intensity may be from the stored ones, on average over the texts.
-ROUNDED = np.array([0.03, 0.06])
-ROUNDED_IN_INT8 = np.array([0.06, 0.12])
-ONE_TEXT = 4  # times as far. In int8, LaBSE's worst was 0.1 and 0.25; its means 0.015 and 0.034.
+ROUNDED = {  # by its `int8`
+    False: np.array([0.03, 0.06]),
+    True: np.array([0.06, 0.12]),
+    "rotated": np.array([0.09, 0.18]),
+}
+ONE_TEXT = 4  # times as far. From int8 to float32, the catalogue's members use up to half of that.
 UNCLEAN = " \ufeffe\u0301 \u201cA\u201d\r\n\tb\u00a0\x00 "
 
 
@@ -52,8 +55,7 @@ def check_probes(
         own = in_turn(members, name, member.probe, texts, languages)
         found |= {f"member {name}/{key}": values for key, values in own.items()}
         if member.is_rounded:
-            in_int8 = getattr(member.settings, "int8", False)
-            rounding[f"member {name}/scores"] = ROUNDED_IN_INT8 if in_int8 else ROUNDED
+            rounding[f"member {name}/scores"] = ROUNDED[getattr(member.settings, "int8", False)]
     asked = [name for name in members if f"member {name}/requests" in found]
     stored = migration.probes(manifest.format, load_file(folder / PROBES), asked)
     if unprobed := [name for name in members if not any(f"member {name}/" in k for k in stored)]:
