@@ -117,7 +117,7 @@ def test_a_member_is_probed_in_each_language_that_has_weights_of_its_own(make, t
     assert probing._agree(before + 0.02, before, probing.ROUNDED[False], len(texts))
     member.tensors["y/bias"][..., 1, 0] += 0.07
     after = member.probe(texts, languages)["scores"]
-    assert not probing._agree(after, before, probing.ROUNDED["rotated"], len(texts))
+    assert not probing._agree(after, before, probing.ROUNDED[True], len(texts))
 
 
 @pytest.mark.parametrize(
