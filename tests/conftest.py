@@ -178,3 +178,8 @@ def address(model):
 
     with serving(Served(model)) as running:
         yield running
+
+
+@pytest.fixture
+def on_the_cpu(monkeypatch):
+    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")

@@ -29,9 +29,7 @@ WITHOUT_SHORTCUTS = ("bart", "convbert", "t5")  # ConvBERT's output would change
 CAUSAL = ("gemma2", "gemma3", "llama", "mistral", "qwen2", "qwen3", "gpt2", "mamba", "opt")
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
 
 @pytest.fixture

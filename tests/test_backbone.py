@@ -19,9 +19,7 @@ def texts(sample_splits):
     return sample_splits.train["text"].to_numpy()[:40]
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
 
 def load(model, frozen_layers):

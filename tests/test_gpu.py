@@ -34,9 +34,7 @@ FOLD_0 = slice(0, None, 3)
 SHORT = {"folds": 1, "epochs": 1}
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
 
 def batch_of(lengths):

@@ -20,9 +20,7 @@ from emovote.members.training import low_rank
 WITH_INT8 = [False, True] if torch.cpu.get_capabilities().get("avx2") else [False]
 
 
-@pytest.fixture(autouse=True)
-def on_the_cpu(monkeypatch):
-    monkeypatch.setenv("EMOVOTE_DEVICE", "cpu")
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
 
 @given(st.integers(0, 2**31), st.booleans(), st.sampled_from(WITH_INT8), st.booleans())

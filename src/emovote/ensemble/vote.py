@@ -1,7 +1,7 @@
 """PAI's second round: a weighted vote of the members and stackers, for one language and track."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from emovote.ensemble.probabilities import choose_one, to_probabilities
 CLASSES = {"a": 2, "b": 4}
 STORED = ("voter_cuts", "voter_weights", "label_counts", "cuts", "calibration", "voter_curves")
 ANY_OTHER = "*"  # in the place of a language: the vote for those that train lacks
+
+Ballots = Literal["log_odds", "scores", "labels"]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from emovote.ensemble.probabilities import (
     expected_intensities,
     fit_calibration,
 )
-from emovote.ensemble.vote import CLASSES, Vote, shares
+from emovote.ensemble.vote import CLASSES, Ballots, Vote, shares
 
 FEW_POSITIVES = 5  # with fewer, the best F1 is luck, and often comes from saying yes to everything
 FEW_ROWS = 500  # with fewer, the calibration curve alone finds a better cut point
@@ -32,7 +32,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class VoteSettings(Settings):
-    ballots: Literal["log_odds", "scores", "labels"]
+    ballots: Ballots
     margin: NonNegativeFloat
     weights: list[Literal["accuracy", "similarity", "balance", "fit", "regression", "blend"]]
     # None where params.yaml says `tuned`.
@@ -51,15 +51,17 @@ class Evidence:
     def take(self, rows: np.ndarray) -> "Evidence":
         return Evidence(self.scores[:, rows], self.gold[rows])
 
+    def followed_by(self, other: "Evidence") -> "Evidence":
+        scores = np.concatenate([self.scores, other.scores], axis=1)
+        return Evidence(scores, np.concatenate([self.gold, other.gold]))
+
 
 def fit_vote(
     track: str, settings: VoteSettings, train: Evidence, dev: Evidence, one_label: bool = False
 ) -> Vote:
     one_label &= track == "a"
-    classes = CLASSES[track]
-    gold = np.concatenate([train.gold, dev.gold])
-    scores = np.concatenate([train.scores, dev.scores], axis=1)
-    counts = weights.label_counts(gold, classes)
+    both = train.followed_by(dev)
+    counts = weights.label_counts(both.gold, CLASSES[track])
 
     def held_out(on_train: np.ndarray, on_dev: np.ndarray) -> list[Column]:
         columns = zip(on_train.T, train.gold.T, on_dev.T, dev.gold.T, strict=True)
@@ -73,33 +75,11 @@ def fit_vote(
     ranks_batch = track == "b" and settings.intensity_cuts == "batch"
     unset = np.empty(0)
     vote = Vote(track, settings.ballots, voter_cuts, unset, counts, unset, ranks_batch, one_label)
-    on_train, on_dev = (vote.voter_labels(part.scores) for part in (train, dev))
-    dev_scores = np.array([macro(METRIC[track](dev.gold, labels)) for labels in on_dev])
-
-    voter_weights = np.zeros((len(dev_scores), *counts.shape))
-    for voter in np.flatnonzero(weights.eligible(dev_scores, settings.margin)):
-        voter_weights[voter] = 1
-        if "accuracy" in settings.weights:
-            voter_weights[voter] *= weights.accuracy(dev_scores[voter])
-        if "similarity" in settings.weights:
-            voter_weights[voter] *= weights.similarity(on_train[voter], on_dev[voter], classes)
-        if "balance" in settings.weights and track == "a":
-            voter_weights[voter] *= weights.balance(dev.gold, on_dev[voter])
-
-    for name, weigh in FITTED_WEIGHTS.items():
-        if name not in settings.weights:
-            continue
-        fits = weigh(gold, scores)
-        if (fitted := voter_weights * fits[:, None, None]).any():  # on tiny data, none may fit
-            voter_weights = fitted
-
-    vote = replace(vote, voter_weights=voter_weights)
-    voting = voter_weights.any(axis=(1, 2))
+    vote = replace(vote, voter_weights=_weigh_voters(vote, settings, train, dev))
+    voting = vote.voter_weights.any(axis=(1, 2))
     # A threshold that the user gives is one on the scores.
     if track == "a" and settings.ballots == "log_odds" and settings.threshold is None:
-        rows = np.isfinite(scores[voting] + gold).any(axis=2).sum(axis=1)
-        if (rows >= LOG_ODDS_FROM).all():
-            vote = replace(vote, voter_curves=np.stack([fit_curve(own, gold) for own in scores]))
+        vote = replace(vote, voter_curves=_fit_curves(both, np.flatnonzero(voting)))
     # A train row that only some voters scored is a different mixture from the test rows.
     partial = np.isnan(train.scores[voting]).any(axis=0)
     on_train = np.where(partial, np.nan, vote.combine(train.scores))
@@ -125,6 +105,36 @@ def fit_unseen_vote(track: str, settings: VoteSettings, dev: Evidence, one_label
     vote = fit_vote(track, chosen, dev.take(np.zeros(len(dev.gold), dtype=bool)), dev, one_label)
     tuned = track == "a" and settings.threshold is None and not one_label
     return replace(vote, cuts=vote.cuts * UNSEEN_CUTS) if tuned else vote
+
+
+def _weigh_voters(vote: Vote, settings: VoteSettings, train: Evidence, dev: Evidence) -> np.ndarray:
+    on_train, on_dev = (vote.voter_labels(part.scores) for part in (train, dev))
+    dev_scores = np.array([macro(METRIC[vote.track](dev.gold, labels)) for labels in on_dev])
+    found = np.zeros((len(dev_scores), *vote.label_counts.shape))
+    for voter in np.flatnonzero(weights.eligible(dev_scores, settings.margin)):
+        found[voter] = 1
+        if "accuracy" in settings.weights:
+            found[voter] *= weights.accuracy(dev_scores[voter])
+        if "similarity" in settings.weights:
+            found[voter] *= weights.similarity(on_train[voter], on_dev[voter], CLASSES[vote.track])
+        if "balance" in settings.weights and vote.track == "a":
+            found[voter] *= weights.balance(dev.gold, on_dev[voter])
+
+    both = train.followed_by(dev)
+    for name, weigh in FITTED_WEIGHTS.items():
+        if name not in settings.weights:
+            continue
+        fits = weigh(both.gold, both.scores)
+        if (fitted := found * fits[:, None, None]).any():  # on tiny data, none may fit
+            found = fitted
+    return found
+
+
+def _fit_curves(held_out: Evidence, voting: np.ndarray) -> np.ndarray | None:
+    rows = np.isfinite(held_out.scores[voting] + held_out.gold).any(axis=2).sum(axis=1)
+    if (rows < LOG_ODDS_FROM).any():
+        return None
+    return np.stack([fit_curve(own, held_out.gold) for own in held_out.scores])
 
 
 def _held_out(

@@ -19,6 +19,7 @@ from pydantic import Field, ValidationError
 from emovote.core.params import Settings
 from emovote.ensemble.roster import Name
 from emovote.ensemble.stacking.interface import StackerName
+from emovote.ensemble.vote import Ballots
 from emovote.model import migration
 from emovote.prompting.account import Price
 from emovote.runtime.errors import EmovoteError
@@ -52,7 +53,7 @@ class Manifest(Settings):
     # The order of the stackers' inputs and of the votes' weights, with those that have none.
     all_members: list[Name]
     all_stackers: list[StackerName]
-    ballots: Literal["log_odds", "scores", "labels"]
+    ballots: Ballots
     one_label: bool = False  # Track A gives each text exactly one
     needs_words: bool = False  # a text without any gets no label
     text_column: str

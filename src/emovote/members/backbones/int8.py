@@ -9,6 +9,7 @@ Turning inputs and weights by the same rotation spreads those out, and leaves th
 import math
 
 import torch
+from scipy.linalg import hadamard
 
 from emovote.core.devices import pick_dtype
 
@@ -47,7 +48,9 @@ class Int8Linear(torch.nn.Module):
     ) -> None:
         super().__init__()
         size = math.gcd(ROTATED_TOGETHER, weight.shape[1]) if rotated else 1
-        self.register_buffer("rotation", _hadamard(size) if size > 1 else None, persistent=False)
+        # Ones and minus ones, which any precision holds. Its square is `size` times the identity.
+        rotation = torch.from_numpy(hadamard(size)).float() if size > 1 else None
+        self.register_buffer("rotation", rotation, persistent=False)
         weight = self._rotate(weight.detach().float().contiguous()) / size
         whole, scales = _to_whole(weight, LARGEST_WEIGHT)
         packed = torch.ops.onednn.qlinear_prepack(whole, None)
@@ -72,13 +75,6 @@ class Int8Linear(torch.nn.Module):
             return rows
         groups = rows.reshape(-1, len(self.rotation))
         return (groups @ self.rotation.to(rows.dtype)).view(rows.shape)
-
-
-def _hadamard(size: int) -> torch.Tensor:
-    """Ones and minus ones, which any precision holds. Its square is `size` times the identity."""
-    if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2))
 
 
 def _to_whole(rows: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -13,6 +13,7 @@ from emovote.members.backbones.backbone import Backbone, run_layers
 from emovote.members.backbones.batches import Batch
 from emovote.members.backbones.pooling import pool
 from emovote.members.kinds.encoder import Encoder, EncoderSettings, StoredEncoder
+from emovote.members.training.network import MeanHead
 from emovote.runtime.errors import EmovoteError
 
 GRU_WIDTH = 128  # each way; the paper gives none
@@ -37,13 +38,6 @@ class BertSettings(EncoderSettings):
         if self.stop_on == "dev" and self.folds > 1:
             raise ValueError("stop_on: dev trains one model on all of train, so folds must be 1")
         return self
-
-
-class ClsHead(nn.Linear):
-    """Sections 4 and 5.3: one linear layer on [CLS]."""
-
-    def forward(self, hidden: torch.Tensor, batch: Batch) -> torch.Tensor:  # type: ignore[override]
-        return super().forward(pool(hidden, batch, ["cls"]))
 
 
 class GatedHead(nn.Module):
@@ -105,8 +99,8 @@ class Bert(Encoder[BertSettings]):
     def _head(self, base: Backbone, outputs: int) -> nn.Module:
         if self.settings.head == "gated":
             return GatedHead(self._names, outputs)
-        if self.settings.head == "cls":
-            return ClsHead(base.width, outputs)
+        if self.settings.head == "cls":  # sections 4 and 5.3
+            return MeanHead(base.width, outputs, ["cls"])
         return super()._head(base, outputs)
 
 

@@ -42,12 +42,12 @@ def adapt(layers: torch.nn.Module, rank: int, base: Backbone) -> None:
 @torch.no_grad()
 def merged(layers: torch.nn.Module) -> Weights:
     """On the CPU, and named as they were before `adapt`."""
-    weights: Weights = dict(layers.named_parameters())
+    weights = {name: own.to("cpu", copy=True) for name, own in layers.named_parameters()}
     for path, module in layers.named_modules():
         if isinstance(module, LowRankLinear):
             del weights[f"{path}.up"], weights[f"{path}.down"]
-            weights[f"{path}.weight"] = module.weight.addmm(module.scaled_up(), module.down).cpu()
-    return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
+            weights[f"{path}.weight"].addmm_(module.scaled_up().cpu(), module.down.cpu())
+    return weights
 
 
 class LowRankLinear(torch.nn.Module):
