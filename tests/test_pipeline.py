@@ -170,7 +170,8 @@ def test_an_int8_member_may_round_differently_on_another_machine(model):
     path, part = model / "members/minilm_tuned/member.json", "member minilm_tuned"
     description, probes = json.loads(path.read_bytes()), load_file(model / PROBES)
     assert load(int8=True, shift=0.04).tracks == ["a", "b"]
-    for int8, shift in ((False, 0.04), (True, 0.1)):
+    assert load(int8="rotated", shift=0.07).tracks == ["a", "b"]
+    for int8, shift in ((False, 0.04), (True, 0.1), ("rotated", 0.13)):
         with pytest.raises(emovote.EmovoteError, match=f"its {part} does not give the scores"):
             load(int8, shift)
 

@@ -91,6 +91,27 @@ def test_one_shifted_label_of_a_pretrained_member_is_noticed(every_kind, name, m
         probing.check_probes(folder / "model", model.manifest, *parts)
 
 
+@pytest.mark.parametrize("track", [0, 1], ids=["presence", "intensity"])
+@pytest.mark.parametrize(
+    ("int8", "limits"), [(False, (0.03, 0.06)), (True, (0.06, 0.12)), ("rotated", (0.09, 0.18))]
+)
+def test_a_label_may_drift_up_to_its_limit(every_kind, monkeypatch, int8, limits, track):
+    folder, _, model = every_kind
+    member = model._members["minilm_tuned"]
+    score, shift = member._score, np.zeros((6, 2), np.float32)
+    monkeypatch.setattr(member, "_score", lambda *rows: score(*rows) + shift)
+    # Its network is loaded already and stays in float32, so the shift is all that moves.
+    monkeypatch.setattr(member, "settings", member.settings.model_copy(update={"int8": int8}))
+    # Format 1 has fewer probe texts, which would widen the limits.
+    monkeypatch.setattr(probing, "PROBE_TEXTS", model.manifest.probe_texts)
+    parts = model.manifest, model._members, model._identifier, model._ensembles
+    shift[2, track] = limits[track] - 0.003
+    probing.check_probes(folder / "model", *parts)
+    shift[2, track] = limits[track] + 0.003
+    with pytest.raises(emovote.EmovoteError, match="its member minilm_tuned does not give"):
+        probing.check_probes(folder / "model", *parts)
+
+
 @pytest.mark.parametrize("kind", ["lexical", "embedding", "encoder", "bert", "llm"])
 def test_a_stored_member_has_a_format_and_no_training_settings(make, train, kind, tmp_path):
     member = make(kind, folds=1, **{} if kind in ("lexical", "embedding") else {"epochs": 1})
