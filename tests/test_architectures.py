@@ -129,7 +129,7 @@ def test_a_member_learns_on_it_and_survives_saving(
     np.testing.assert_allclose(scores, out_of_fold[::3], atol=0.05)
 
 
-def test_an_empty_text_has_a_state_though_the_tokenizer_adds_nothing(make, base, train):
+def test_an_empty_text_has_a_state_though_the_tokenizer_adds_nothing(make, base):
     path = Path(base("qwen3"), "tokenizer.json")
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"post_processor": None}))
     member = make("embedding", model=str(path.parent))

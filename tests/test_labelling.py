@@ -173,7 +173,7 @@ def test_a_given_encoding_is_used(capsys):
     assert "5 €," in capsys.readouterr().out
 
 
-def test_json_under_another_name_is_told_and_a_list_is_no_text(capsys):
+def test_json_under_another_name_is_told_and_a_list_is_no_text():
     Path("in.txt").write_text(json.dumps({"text": TEXTS}, indent=1))
     predict("in.txt", "-o", "out.csv")
     assert labelled() == (TEXTS, WANTED)

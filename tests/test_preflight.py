@@ -108,7 +108,7 @@ def test_the_paper_profile_names_all_its_missing_keys(check):
         ({"limits.gpt_4o.spending_cap": 1}, r"about \$\d+.\d\d, and its cap is \$1. Raise limits"),
         (
             {"limits": {}, "prices": [{"model": "gpt-4o-2024-11-20", "input": 99, "output": 9}]},
-            "20",
+            r"its cap is \$20\.",
         ),
     ],
     ids=["no price", "over the cap", "the default cap"],
