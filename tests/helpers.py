@@ -1,5 +1,7 @@
 import csv
+import json
 import subprocess
+import tarfile
 import tempfile
 from contextlib import chdir, redirect_stdout
 from importlib import import_module
@@ -11,6 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "data/sources/sample"
+STORED = ROOT / "tests/stored"
+FORMAT_1 = STORED / "model-1"  # Track B alone, with a lexical member and all four stackers
+FOLD_0 = slice(0, None, 3)  # of conftest's `train`
 
 
 def run(folder, *command, succeeds=True, env=None):
@@ -61,6 +66,18 @@ def write_rows(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
+
+
+def unpack_every_kind(folder, address=None):
+    """The stored model with a member of every kind. Its API member then asks `address`."""
+    with tarfile.open(STORED / "model-1-every-kind.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    if address:
+        path = folder / "model/members/own_server/member.json"
+        content = json.loads(path.read_bytes())
+        content["settings"]["api"]["address"] = address
+        path.write_text(json.dumps(content))
+    return folder / "model"
 
 
 def make_tiny_model(folder, model_type, scale=0.1, talks=False):

@@ -10,7 +10,7 @@ import sentencepiece
 import torch
 import transformers
 from base_models import make_base, stock_model, stock_states
-from helpers import assert_learnt, fit
+from helpers import FOLD_0, assert_learnt, fit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -123,7 +123,7 @@ def test_a_member_learns_on_it_and_survives_saving(
 ):
     member = make(kind, model=base(name, 0.03), folds=1, **{"learning_rate": 3e-3} | changes)
     out_of_fold = fit(member, train)
-    assert_learnt(train, out_of_fold, slice(0, None, 3))
+    assert_learnt(train, out_of_fold, FOLD_0)
     member.save(tmp_path / "saved")
     scores = member_type(kind).load(tmp_path / "saved").score(train[::3])
     np.testing.assert_allclose(scores, out_of_fold[::3], atol=0.05)

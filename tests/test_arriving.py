@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from helpers import FORMAT_1
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,8 +14,7 @@ import emovote
 from emovote.cli import main
 from emovote.labelling.arriving import Arriving
 
-MODEL = Path(__file__).with_name("stored") / "model-1"
-COMMAND = ["predict", "--model", str(MODEL), "--format", "lines", "--scores"]
+COMMAND = ["predict", "--model", str(FORMAT_1), "--format", "lines", "--scores"]
 LINES = ["text", 'so "sad", really', "", "=1+1", "¡Qué alegría, mañana es el día más feliz!", "end"]
 
 
@@ -26,7 +26,7 @@ class Pipe(io.BytesIO):
 
 @pytest.fixture(scope="module")
 def model():
-    return emovote.load(MODEL)
+    return emovote.load(FORMAT_1)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import assert_learnt, fit, read_params
+from helpers import FOLD_0, assert_learnt, fit, read_params
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,7 +41,7 @@ def test_zlpr_does_not_overflow():
 @pytest.mark.parametrize("loss", ["bce", "zlpr"])
 def test_every_head_learns_with_every_loss(make, train, head, loss):
     scores = fit(make("bert", head=head, loss=loss, folds=1), train)
-    assert_learnt(train, scores, slice(0, None, 3))
+    assert_learnt(train, scores, FOLD_0)
 
 
 def test_the_gate_chooses_between_the_text_and_the_emotion_names():

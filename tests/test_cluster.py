@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from helpers import ROOT, fit, read_rows, run, write_rows
+from helpers import FORMAT_1, fit, read_rows, run, write_rows
 
 from emovote.cli import main
 from emovote.members.inference import shards
@@ -78,7 +78,7 @@ def test_predict_gives_the_same_file(join, tmp_path, capsys):
     write_rows(
         tmp_path / "in.csv", [["text"], *([f"so {n % 7 * 'very '}sad {n}"] for n in range(9000))]
     )
-    command = ["predict", "--model", str(ROOT / "tests/stored/model-1"), "in.csv", "--scores", "-o"]
+    command = ["predict", "--model", str(FORMAT_1), "in.csv", "--scores", "-o"]
     main([*command, "here.csv"])
     join()
     main([*command, "there.csv"])

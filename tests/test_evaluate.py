@@ -13,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, SAMPLE, read_params, run, stages
+from helpers import FORMAT_1, SAMPLE, read_params, run, stages
 from sklearn.metrics import accuracy_score, f1_score
 from test_install import only
 
@@ -24,7 +24,6 @@ from emovote.comparing.revisions import Revision
 from emovote.comparing.runs import Run
 from emovote.core import tables
 
-FORMAT_1 = ROOT / "tests/stored/model-1"
 WORDS = {"<b>sun": "warm bright", "rain": "wet grey", "snow": "cold white"}
 FLIPPED = [3, 14, 25, 36, 47, 58]
 FORMULA = '=HYPERLINK("x") <script>'

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tarfile
 import weakref
 from types import SimpleNamespace
 
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from chat_server import ChatServer
-from helpers import ROOT, assert_learnt, fit, run
+from helpers import FOLD_0, ROOT, assert_learnt, fit, run, unpack_every_kind
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -30,7 +29,6 @@ from emovote.pipeline.checks.gpu import require_usable_gpu
 from emovote.runtime.errors import EmovoteError
 
 CPU, CUDA, MPS = map(torch.device, ("cpu", "cuda", "mps"))
-FOLD_0 = slice(0, None, 3)
 SHORT = {"folds": 1, "epochs": 1}
 
 
@@ -280,13 +278,9 @@ def test_check_tells_of_a_card_beside_a_cpu_build_and_of_no_other(machine, monke
 
 @pytest.fixture(scope="module")
 def every_kind(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("every-kind")
-    with tarfile.open(ROOT / "tests/stored/model-1-every-kind.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
     with ChatServer() as server:
-        path = folder / "model/members/own_server/member.json"
-        path.write_text(re.sub(r"http://127.0.0.1:\d+/v1", server.address, path.read_text()))
-        yield lambda: emovote.load(folder / "model", {server.address: None})
+        model = unpack_every_kind(tmp_path_factory.mktemp("every-kind"), server.address)
+        yield lambda: emovote.load(model, {server.address: None})
 
 
 @pytest.mark.parametrize("warned", [True, False], ids=["little is free", "it runs out"])

@@ -14,7 +14,7 @@ from functools import cache
 from importlib import metadata
 
 import pytest
-from helpers import ROOT, run, set_params, write_rows
+from helpers import FORMAT_1, ROOT, run, set_params, write_rows
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -25,7 +25,6 @@ from emovote.runtime.errors import EmovoteError, missing_packages_explained, req
 from emovote.runtime.extras import ADD_ONS, EXTRAS, install_advice
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-MODEL = ROOT / "tests/stored/model-1"  # a lexical member and all four stackers
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 
 # As sitecustomize.py, it makes packages look absent, to `import` and to `find_spec` alike.
@@ -96,7 +95,7 @@ def test_the_light_install_labels_every_format(tmp_path):
 from emovote.cli import main
 for given, made in zip({files}, {files[1:]}):
     options = ["-o", made, "--prefix", made[0], "--language", "English"]
-    main(["predict", "--model", {str(MODEL)!r}, given, *options])
+    main(["predict", "--model", {str(FORMAT_1)!r}, given, *options])
 """
     run(tmp_path, sys.executable, "-c", program, env=only(None, tmp_path))
     header, row = (tmp_path / files[-1]).read_text("utf-8-sig").splitlines()

@@ -14,13 +14,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
-from helpers import read_rows
+from helpers import FORMAT_1, STORED, read_rows
 
 import emovote
 from emovote.cli import main
 from emovote.model.loaded import Model
 
-STORED = Path(__file__).with_name("stored")
 KNOWN = pd.read_csv(STORED / "model-1.csv")[:6]
 LABELS = list(KNOWN.columns[1:6])
 TEXTS, WANTED = KNOWN["text"].tolist(), KNOWN[LABELS].to_numpy().tolist()
@@ -28,7 +27,7 @@ TEXTS, WANTED = KNOWN["text"].tolist(), KNOWN[LABELS].to_numpy().tolist()
 
 @pytest.fixture(scope="module")
 def model():
-    return emovote.load(STORED / "model-1")
+    return emovote.load(FORMAT_1)
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +38,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch, model):
 
 
 def predict(*arguments):
-    main(["predict", "--model", str(STORED / "model-1"), "--track", "b", *arguments])
+    main(["predict", "--model", str(FORMAT_1), "--track", "b", *arguments])
 
 
 def save(texts, name="in.csv"):

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import ROOT, assert_learnt, fit, make_tiny_model, read_params, run
+from helpers import FOLD_0, ROOT, assert_learnt, fit, make_tiny_model, read_params, run
 
 from emovote.members.kinds import llm
 from emovote.members.kinds.llm import Llm, LlmSettings
 from emovote.members.training import objectives
 from emovote.runtime.errors import EmovoteError
 
-FOLD_0 = slice(0, None, 3)
 ADALORA = read_params()["models"]["llm"]["smollm"]["adalora"]
 # The published shape of Qwen2.5-32B.
 QWEN_32B = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from base_models import make_base
-from helpers import assert_learnt, fit
+from helpers import FOLD_0, assert_learnt, fit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -77,7 +77,7 @@ def test_it_learns_and_survives_saving(make, train, tmp_path, monkeypatch, in_in
     changes = {"rank": 4, "int8": in_int8, "precision": precision}
     member = make("encoder", folds=1, **changes)
     out_of_fold = fit(member, train)
-    assert_learnt(train, out_of_fold, slice(0, None, 3))
+    assert_learnt(train, out_of_fold, FOLD_0)
     member.save(tmp_path)
     scores = member_type("encoder").load(tmp_path).score(train[::3])
     assert np.nanmean(np.abs(scores - out_of_fold[::3])) < 0.01

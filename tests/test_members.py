@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_learnt, fit
+from helpers import FOLD_0, assert_learnt, fit
 
 from emovote.members.backbones.backbone import Backbone
 from emovote.members.contract.examples import to_levels
@@ -153,7 +153,7 @@ def test_the_kernel_works_with_few_landmarks(make, train):
     ids=str,
 )
 def test_the_encoder_learns_in_every_arrangement(make, train, changes):
-    assert_learnt(train, fit(make("encoder", folds=1, **changes), train), slice(0, None, 3))
+    assert_learnt(train, fit(make("encoder", folds=1, **changes), train), FOLD_0)
 
 
 def test_frozen_layers_run_once_per_text_for_all_epochs_and_folds(make, train, monkeypatch):

@@ -18,7 +18,7 @@ import httpx2
 import numpy as np
 import pytest
 from chat_server import error
-from helpers import ROOT
+from helpers import FORMAT_1
 from huggingface_hub import InferenceClient
 from huggingface_hub.errors import HfHubHTTPError
 from hypothesis import given
@@ -34,7 +34,6 @@ from emovote.cli import main
 from emovote.serving import batching, explaining, limits, schemas
 from emovote.serving.served import Served
 
-FORMAT_1 = ROOT / "tests/stored/model-1"  # with Track B alone
 TEXTS = ["I am so happy today!", "Ich habe große Angst.", "", "12345", "Qué asco\r\nme da \ud83d"]
 SECRET = "my secret diagnosis"
 JSON = {"content-type": "application/json"}

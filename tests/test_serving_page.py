@@ -1,9 +1,9 @@
 """The server's page, in a real browser. It is skipped unless Chromium is on the PATH."""
 
 import shutil
-from pathlib import Path
 
 import pytest
+from helpers import FORMAT_1
 from model_server import serving
 from playwright.sync_api import expect, sync_playwright
 from test_evaluate import small  # noqa: F401
@@ -100,7 +100,7 @@ def test_texts_and_labels_stay_text_and_one_label_is_chosen(page, small):  # noq
 
 
 def test_it_asks_for_the_key_and_says_what_goes_wrong(page):
-    with serving(Served(emovote.load(Path(__file__).with_name("stored") / "model-1")), "k3y") as at:
+    with serving(Served(emovote.load(FORMAT_1)), "k3y") as at:
         page.goto(at)
         expect(page.get_by_label("key")).to_be_focused()
         for key, problem in (("wrong ключ", "That is not the key."), ("k3y", "")):

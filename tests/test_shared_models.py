@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import httpx2
 import pandas as pd
 import pytest
+from helpers import FORMAT_1, STORED
 from huggingface_hub import constants
 from test_install import only
 from test_starting import start, with_api  # noqa: F401
@@ -22,7 +23,6 @@ import emovote
 from emovote.cli import main
 from emovote.workspace.starting import copy_start
 
-STORED = Path(__file__).with_name("stored")
 KNOWN = pd.read_csv(STORED / "model-1.csv").iloc[:, :6]
 ADDRESS = re.compile(r"(?:/api/models)?/([^/]+/[^/]+)/(resolve|tree|revision)/([^/?]+)/?([^?]*)")
 
@@ -87,7 +87,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Hub() as hub:
         threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
-        hub.first = hub.push("ada/moods", STORED / "model-1")
+        hub.first = hub.push("ada/moods", FORMAT_1)
         files = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.address)
         for name, value in {
             "ENDPOINT": hub.address,
@@ -121,8 +121,8 @@ def test_it_is_downloaded_once_and_then_works_offline(hub, monkeypatch):
 
 def test_it_follows_the_latest_commit_unless_a_revision_is_named(hub):
     first = card("hf:ada/moods")
-    hub.push("ada/moods", STORED / "model-1", changed={"README.md": b"newer"})
-    hub.push("ada/moods", STORED / "model-1", "refs/pr/1", {"README.md": b"proposed"})
+    hub.push("ada/moods", FORMAT_1, changed={"README.md": b"newer"})
+    hub.push("ada/moods", FORMAT_1, "refs/pr/1", {"README.md": b"proposed"})
     hub.sent.clear()
     found = [card(f"hf:ada/moods{end}") for end in ("", "@refs/pr/1", f"@{hub.first}")]
     assert (found, hub.sent) == (["newer", "proposed", first], ["README.md"] * 2)
@@ -153,9 +153,9 @@ def test_a_download_that_broke_off_is_not_taken_for_the_model(hub, monkeypatch):
     ],
 )
 def test_what_is_no_model_is_named_and_not_downloaded(hub, name, message):
-    hub.push("ada/bert", STORED / "model-1/members")
-    hub.push("ada/javascript", STORED / "model-1", changed={"model.json": b'{"format": "graph"}'})
-    hub.push("ada/future", STORED / "model-1", changed={"model.json": b'{"format": 9}'})
+    hub.push("ada/bert", FORMAT_1 / "members")
+    hub.push("ada/javascript", FORMAT_1, changed={"model.json": b'{"format": "graph"}'})
+    hub.push("ada/future", FORMAT_1, changed={"model.json": b'{"format": 9}'})
     with pytest.raises(emovote.EmovoteError, match=re.escape(message)):
         emovote.load(name)
     assert set(hub.sent) <= {"model.json"}
@@ -173,7 +173,7 @@ def test_predict_and_evaluate_take_it(hub, capsys):
     KNOWN.to_csv("gold.csv", index=False)
     for command in (["predict", "--text", "so sad"], ["evaluate", "gold.csv", "--json"]):
         printed = []
-        for model in ("hf:ada/moods", str(STORED / "model-1")):
+        for model in ("hf:ada/moods", str(FORMAT_1)):
             main([*command, "--model", model])
             printed.append(capsys.readouterr().out)
         assert printed[0] == printed[1] != ""

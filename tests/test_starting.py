@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import fit, read_params, run, set_params
+from helpers import FORMAT_1, fit, read_params, run, set_params, unpack_every_kind
 from safetensors.numpy import load_file, save_file
 from workspaces import repro, summary, trim_params
 
@@ -19,15 +18,10 @@ from emovote.runtime.errors import EmovoteError
 from emovote.workspace import rosters
 from emovote.workspace.starting import Start, copy_start
 
-STORED = Path(__file__).with_name("stored")
-
 
 @pytest.fixture(scope="module")
 def with_api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("old")
-    with tarfile.open(STORED / "model-1-every-kind.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "model"
+    return unpack_every_kind(tmp_path_factory.mktemp("old"))
 
 
 @pytest.fixture
@@ -98,7 +92,7 @@ def test_a_start_that_will_not_do_is_refused_before_anything_is_made(with_api, s
     weights.write_bytes(weights.read_bytes()[:-9])
     for model, message in {
         with_api: "has the API member own_server",
-        STORED / "model-1": "has no tuned encoder, only ngrams",
+        FORMAT_1: "has no tuned encoder, only ngrams",
         start: "it is damaged",
         Path("nowhere"): "is no exported model",
     }.items():

@@ -6,15 +6,13 @@ tiny random bases and the sample's German and English. Its labels.csv is what th
 
 import json
 import shutil
-import tarfile
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from chat_server import MODEL_FAULTS, ChatServer, error
-from helpers import fit
+from helpers import FORMAT_1, STORED, fit, unpack_every_kind
 from safetensors.numpy import load_file, save_file
 
 import emovote
@@ -23,7 +21,6 @@ from emovote.members.inference.probes import PROBE_TEXTS
 from emovote.members.linear import ngrams
 from emovote.model import probing
 
-STORED = Path(__file__).with_name("stored")
 TRAINING = {"epochs", "learning_rate", "dropout", "cache_gb", "min_texts", "landmarks", "transfer"}
 
 
@@ -35,14 +32,9 @@ def made_up_levels(text):
 def every_kind(tmp_path_factory):
     """The folder, its API member's server, and a way to load it."""
     folder = tmp_path_factory.mktemp("every-kind")
-    with tarfile.open(STORED / "model-1-every-kind.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
     with ChatServer(made_up_levels) as server:
-        path = folder / "model/members/own_server/member.json"
-        content = json.loads(path.read_bytes())
-        content["settings"]["api"]["address"] = server.address
-        path.write_text(json.dumps(content))
-        yield folder, server, emovote.load(folder / "model", {server.address: None})
+        model = unpack_every_kind(folder, server.address)
+        yield folder, server, emovote.load(model, {server.address: None})
 
 
 @pytest.mark.parametrize("track", "ab")
@@ -58,7 +50,7 @@ def test_a_format_1_model_of_every_kind_gives_its_labels(every_kind, track):
 
 
 def test_a_format_1_model_with_every_stacker_gives_its_labels():
-    loaded, expected = emovote.load(STORED / "model-1"), pd.read_csv(STORED / "model-1.csv")
+    loaded, expected = emovote.load(FORMAT_1), pd.read_csv(STORED / "model-1.csv")
     found = loaded.predict(expected["text"], track="b", scores=True)
     columns = [name for name in found if name in expected]
     assert len(columns) == 10
@@ -127,7 +119,7 @@ def test_a_new_training_parameter_does_not_damage_a_model(monkeypatch):
         required_from_now_on: int
 
     monkeypatch.setattr(member_type("lexical"), "settings_type", Newer)
-    assert emovote.load(STORED / "model-1").tracks == ["b"]
+    assert emovote.load(FORMAT_1).tracks == ["b"]
 
 
 def test_a_member_is_probed_in_each_language_that_has_weights_of_its_own(make, train):
@@ -169,11 +161,11 @@ def test_any_change_in_folding_changes_the_probes(make, train, monkeypatch, othe
 def test_the_probes_notice_other_code(monkeypatch, target, other, part):
     monkeypatch.setattr(f"emovote.{target}", other)
     with pytest.raises(emovote.EmovoteError, match=f"its {part} does not give the scores"):
-        emovote.load(STORED / "model-1")
+        emovote.load(FORMAT_1)
 
 
 def test_a_member_without_probes_is_refused(tmp_path):
-    path = shutil.copytree(STORED / "model-1", tmp_path / "model") / "probes.safetensors"
+    path = shutil.copytree(FORMAT_1, tmp_path / "model") / "probes.safetensors"
     save_file({k: v for k, v in load_file(path).items() if k != "member ngrams"}, path)
     with pytest.raises(emovote.EmovoteError, match="damaged"):
         emovote.load(path.parent)
