@@ -128,11 +128,12 @@ def compare_scores(peer):
 
 def main(parts):
     test = tables.read_split("test").drop_duplicates("text").sample(frac=1, random_state=0)
+    lengths = base.tokenize(test["text"].to_numpy()).lengths
     inputs = {
         "small": test[:96],
         "mixed": test[:1024],
-        "short": test.query("language == 'rus'")[:768],
-        "long": test.query("language == 'deu'")[:320],
+        "short": test[lengths <= np.median(lengths)][:768],
+        "long": test[lengths >= np.quantile(lengths, 0.9)][:320],
     }
     encode, classify = sentence_transformer(base.dtype), pipeline(base.dtype)
     best = {
@@ -149,8 +150,6 @@ def main(parts):
     for part in parts or [*inputs, "score"]:
         if part == "score":
             compare_scores(partial(encode, batch_size=8))
-        elif inputs[part].empty:
-            print(f"\n{part}: skipped, since this workspace lacks its language")
         elif part == "small":
             defaults = {
                 "sentence-transformers, defaults": sentence_transformer(torch.float32),
