@@ -15,7 +15,7 @@ from emovote.members.backbones import int8
 from emovote.members.backbones.architectures import RESUMABLE
 from emovote.members.backbones.batches import Batch
 from emovote.members.contract.member import member_type
-from emovote.members.training import low_rank
+from emovote.members.training import loop, low_rank
 
 WITH_INT8 = [False, True] if torch.cpu.get_capabilities().get("avx2") else [False]
 
@@ -61,6 +61,7 @@ def test_what_is_stored_scores_as_what_was_trained(make, tiny_model, train, tmp_
     ]
     whole = name in ("gpt2", "mixtral", "qwen3_moe")
     assert {key.endswith((".up", ".down")) for key in matrices} == {not whole}
+    network.plan(100)
     assert network.rate_factor == (1 if whole else 10)
 
     plain = type(network)(base, member._head(base, 2)).eval()
@@ -81,3 +82,23 @@ def test_it_learns_and_survives_saving(make, train, tmp_path, monkeypatch, in_in
     member.save(tmp_path)
     scores = member_type("encoder").load(tmp_path).score(train[::3])
     assert np.nanmean(np.abs(scores - out_of_fold[::3])) < 0.01
+
+
+@pytest.mark.parametrize(("rank", "factor"), [(4, 5), (0, 1)])
+def test_four_times_the_steps_get_half_the_rate(make, train, monkeypatch, rank, factor):
+    rates, set_rate = set(), loop.set_rate
+
+    def watched(optimizer, settings, epoch, step, steps):
+        rates.update(group["peak_rate"] for group in optimizer.param_groups)
+        assert steps == 8
+        set_rate(optimizer, settings, epoch, step, steps)
+
+    monkeypatch.setattr(loop, "set_rate", watched)
+    monkeypatch.setattr(low_rank, "STEPS_AT_FULL_RATE", 2)
+    schedule = {"folds": 1, "epochs": 8, "patience": 8, "batch_size": 10**6, "min_steps": 1}
+    fit(make("encoder", rank=rank, learning_rate=1e-3, head_learning_rate=0.1, **schedule), train)
+    assert sorted(rates) == pytest.approx([1e-3 * factor, 0.1])
+
+
+def test_the_whole_task_trains_at_under_half_the_rate_at_which_it_collapses():
+    assert low_rank.rate_factor(3270) < low_rank.RATE_FACTOR / 2

@@ -8,7 +8,7 @@ from helpers import FOLD_0, assert_learnt, fit
 from emovote.members.backbones.backbone import Backbone
 from emovote.members.contract.examples import to_levels
 from emovote.members.contract.member import member_type
-from emovote.members.training import objectives
+from emovote.members.training import loop, objectives
 from emovote.members.training.network import Network
 from emovote.runtime.errors import EmovoteError
 
@@ -193,6 +193,13 @@ def test_cross_validation_runs_every_fold_and_chooses_no_epoch(make, train, monk
     member.settings = member.settings.cross_validating(3)
     assert np.isfinite(fit(member, train)[..., 0]).all()
     assert len(member.curve) == 9
+
+
+def test_a_collapse_is_an_error_and_not_a_model(make, train, monkeypatch):
+    monkeypatch.setattr(loop, "STEPS_TO_SPREAD", 5)
+    assert_learnt(train, fit(make("encoder", folds=1), train), FOLD_0)
+    with pytest.raises(EmovoteError, match=r"collapsed.*same scores.*learning_rate"):
+        fit(make("encoder", folds=1, learning_rate=1), train)
 
 
 def test_divergence_is_an_error_and_not_a_model(make, train):

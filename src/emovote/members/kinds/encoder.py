@@ -77,9 +77,14 @@ class TunedLayers(Network):
         self.layers = copy.deepcopy(backbone.upper).requires_grad_(True)
         self.head, self._drops = head, set_dropout(self.layers, dropout)
         self.to(backbone.device)
-        if rank and low_rank.suits(self.layers):
+        self._adapted = bool(rank) and low_rank.suits(self.layers)
+        if self._adapted:
             low_rank.adapt(self.layers, rank, backbone)
-            self.rate_factor = low_rank.RATE_FACTOR
+
+    def plan(self, steps: int) -> int:
+        if self._adapted:
+            self.rate_factor = low_rank.rate_factor(steps)
+        return super().plan(steps)
 
     def stored_weights(self) -> Weights:
         return low_rank.merged(self)

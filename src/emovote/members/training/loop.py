@@ -16,8 +16,13 @@ from emovote.members.training import objectives
 from emovote.members.training.network import Network, Weights
 from emovote.members.training.optimizer import TrainingSettings, make_optimizer, set_rate
 from emovote.members.training.steps import DIVERGED, Job, Steps
+from emovote.runtime.errors import EmovoteError
 from emovote.runtime.files import atomic
 from emovote.runtime.progress import progress
+
+# A trained network's logits spread by about 2.5 over the texts, and a collapsed one's by 0.01.
+LEAST_SPREAD = 0.05
+STEPS_TO_SPREAD = 500
 
 
 @dataclass
@@ -100,6 +105,7 @@ def train_fold(
             state.curve.append(row | network.status())
             bar.set_postfix_str(f"validation {score:.3f} after epoch {epoch + 1}")
             if step >= first_kept_step and (score > state.best_score or not settings.stops_early):
+                _refuse_collapse(probabilities, step)
                 state.best_epoch, state.best_score = epoch, score
                 state.best_weights = network.stored_weights()
                 state.best_probabilities = probabilities
@@ -134,6 +140,16 @@ def _predict(job: Job, network: Network, mask: np.ndarray) -> torch.Tensor:
     job.team.add_up([probabilities])
     require_finite(probabilities, network.compute_dtype, DIVERGED)
     return probabilities.cpu()[mask]
+
+
+def _refuse_collapse(probabilities: torch.Tensor, step: int) -> None:
+    if step < STEPS_TO_SPREAD or len(probabilities) < 2:
+        return
+    if probabilities.logit(1e-6).std(dim=0).max() < LEAST_SPREAD:
+        raise EmovoteError(
+            f"training collapsed: after {step:,} steps, every held-out text gets the same scores. "
+            "Lower this member's learning_rate, or leave the member out."
+        )
 
 
 def _validate(settings: TrainingSettings, targets: np.ndarray, probabilities: np.ndarray) -> float:

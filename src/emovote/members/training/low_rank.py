@@ -4,6 +4,7 @@ The pretrained weights stay fixed, so they need no gradient, which is a third of
 The other two thirds can then run in int8, which peft's layers cannot do on a CPU.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,8 +19,16 @@ from emovote.members.training.network import Weights
 # With these two, a learning rate that suits whole weights suits changes of any rank.
 RATE_FACTOR = 10
 ALPHA = 32
+STEPS_AT_FULL_RATE = 500
 
 Product = Callable[[torch.Tensor], torch.Tensor]
+
+
+def rate_factor(steps: int) -> float:
+    """Adam's noise grows a change as the root of the steps. One that outgrows the pretrained
+    weights makes the network collapse, so a longer training gets a lower rate.
+    """
+    return RATE_FACTOR * min(1.0, math.sqrt(STEPS_AT_FULL_RATE / max(steps, 1)))
 
 
 def suits(layers: torch.nn.Module) -> bool:

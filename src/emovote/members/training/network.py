@@ -24,7 +24,7 @@ class Network(torch.nn.Module):
     """`forward(inputs(batch), batch)` gives (texts, outputs) logits. The hooks are for AdaLoRA."""
 
     head: torch.nn.Module  # it has a learning rate of its own
-    rate_factor = 1  # for the learning rate of the rest
+    rate_factor = 1.0  # for the learning rate of the rest
     compute_dtype = torch.float32
 
     @property
