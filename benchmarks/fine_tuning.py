@@ -7,7 +7,6 @@ Give it languages with the same emotions: the peer takes a missing label for a n
 """
 
 import math
-import sys
 import tempfile
 import time
 from functools import partial
@@ -16,7 +15,7 @@ from pathlib import Path
 import torch
 import trainer
 import transformers
-from side_by_side import mean_precision, take_turns
+from side_by_side import chosen_languages, mean_precision, take_turns
 
 from emovote.core import tables
 from emovote.core.devices import pick_dtype
@@ -27,7 +26,7 @@ from emovote.runtime.progress import quiet
 TIMED_STEPS = 12  # of the organisers' settings, whose whole run takes half an hour a language
 
 settings = Params().get("models.encoder.labse_tuned", EncoderSettings)
-languages = sys.argv[1:] or ["rus"]
+languages = chosen_languages("rus")
 train, dev = (tables.read_split(s).query("language in @languages") for s in ("train", "dev"))
 dev, taught, emotions = (
     dev.query("track == 'a'"),

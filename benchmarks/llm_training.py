@@ -5,7 +5,6 @@ second. Ours includes loading the model and writing a checkpoint; the peer's, lo
 """
 
 import math
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import trainer
-from side_by_side import take_turns
+from side_by_side import chosen_languages, take_turns
 
 from emovote.core import tables
 from emovote.core.devices import pick_dtype
@@ -26,7 +25,7 @@ TEXTS, HELD_OUT = 384, 4
 
 settings = Params().get("models.llm.smollm", LlmSettings).resolved()
 settings = settings.model_copy(update={"epochs": 1})
-language = (sys.argv[1:] or ["eng"])[0]
+language = chosen_languages("eng")[0]
 rows = tables.read_split("train").query("language == @language")[: TEXTS + HELD_OUT]
 rows, emotions = rows.assign(fold=np.arange(len(rows)) >= HELD_OUT), tables.emotions_in(rows)
 examples = trainer.examples(

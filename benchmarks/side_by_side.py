@@ -1,8 +1,9 @@
-"""What the benchmarks share: taking turns, and a score."""
+"""What the benchmarks share: their languages, taking turns, and a score."""
 
 import contextlib
 import io
 import os
+import sys
 import time
 
 import numpy as np
@@ -11,6 +12,14 @@ from sklearn.metrics import average_precision_score
 from emovote.core import tables
 
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "EMOVOTE_DEVICE": "cpu"}  # as the peers are
+
+
+def chosen_languages(usual):
+    """Those on the command line; or else the `usual` one, or the first that the workspace has."""
+    present = sorted(set(tables.read_split("train")["language"]))
+    if missing := [name for name in sys.argv[1:] if name not in present]:
+        sys.exit(f"This workspace has no {missing[0]}. It has {', '.join(present)}.")
+    return sys.argv[1:] or [usual if usual in present else present[0]]
 
 
 def take_turns(title, sides, rounds=2):
