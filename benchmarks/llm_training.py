@@ -40,14 +40,13 @@ def ours():
 
 def peer(batch_size=8, attention=None):
     tuned, adalora, steps = {}, settings.adalora, math.ceil(TEXTS / batch_size)
-    loading = {"attn_implementation": attention}
+    # Its checkpoint's bfloat16 would be emulated on an older processor, many times slower.
+    dtype = pick_dtype("auto", torch.device("cpu"))
     if attention:
-        loading["dtype"] = pick_dtype("auto", torch.device("cpu"))
-        tuned = {
-            "bf16": loading["dtype"] == torch.bfloat16,
-            "train_sampling_strategy": "group_by_length",
-        }
-    model, tokenizer = trainer.classifier(settings, emotions, **loading)
+        tuned = {"bf16": dtype == torch.bfloat16, "train_sampling_strategy": "group_by_length"}
+    model, tokenizer = trainer.classifier(
+        settings, emotions, attn_implementation=attention, dtype=dtype
+    )
     trainer.train(
         trainer.with_adalora(model, adalora, steps),
         tokenizer,
@@ -65,5 +64,5 @@ if __name__ == "__main__":
         for size, attention in ((24, "eager"), (48, "eager"))
     }
     tokens = sum(len(example["input_ids"]) for example in examples)
-    seconds, _ = take_turns(f"{language}: {TEXTS} texts, {tokens:,} tokens", sides)
+    seconds, _ = take_turns(f"{language}: {TEXTS} texts, {tokens:,} tokens", sides, rounds=1)
     print(f"  emovote: {tokens / seconds['emovote']:.0f} tokens/s")
