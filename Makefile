@@ -39,7 +39,7 @@ test: install
 	$(VENV)/bin/mypy
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Beside the alternatives, once the student is made. On 2 cores without bfloat16, it takes hours.
+# Beside the alternatives, once the student is made. On 2 cores it takes an hour or more.
 bench: install
 	@test -d model-small || { echo "The benchmarks need the trained models. Run: dvc exp run -S 'run.students=[small]'"; exit 1; }
 	$(VENV)/bin/pip install --quiet --constraint requirements.txt --requirement benchmarks/requirements.txt
