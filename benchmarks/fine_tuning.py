@@ -26,8 +26,9 @@ from emovote.runtime.progress import quiet
 TIMED_STEPS = 12  # of the organisers' settings, whose whole run takes half an hour a language
 
 settings = Params().get("models.encoder.labse_tuned", EncoderSettings)
-languages = chosen_languages("rus")
-train, dev = (tables.read_split(s).query("language in @languages") for s in ("train", "dev"))
+train, dev = (tables.read_split(split) for split in ("train", "dev"))
+languages = chosen_languages(train, "rus")
+train, dev = (rows.query("language in @languages") for rows in (train, dev))
 dev, taught, emotions = (
     dev.query("track == 'a'"),
     train.query("fold > 0"),

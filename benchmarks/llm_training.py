@@ -25,8 +25,9 @@ TEXTS, HELD_OUT = 384, 4
 
 settings = Params().get("models.llm.smollm", LlmSettings).resolved()
 settings = settings.model_copy(update={"epochs": 1})
-language = chosen_languages("eng")[0]
-rows = tables.read_split("train").query("language == @language")[: TEXTS + HELD_OUT]
+train = tables.read_split("train")
+language = chosen_languages(train, "eng")[0]
+rows = train.query("language == @language")[: TEXTS + HELD_OUT]
 rows, emotions = rows.assign(fold=np.arange(len(rows)) >= HELD_OUT), tables.emotions_in(rows)
 examples = trainer.examples(
     load_tokenizer(settings.model), settings, rows[HELD_OUT:], emotions, PROMPT

@@ -14,9 +14,9 @@ from emovote.core import tables
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "EMOVOTE_DEVICE": "cpu"}  # as the peers are
 
 
-def chosen_languages(usual):
+def chosen_languages(train, usual):
     """Those on the command line; or else the `usual` one, or the first that the workspace has."""
-    present = sorted(set(tables.read_split("train")["language"]))
+    present = sorted(set(train["language"]))
     if missing := [name for name in sys.argv[1:] if name not in present]:
         sys.exit(f"This workspace has no {missing[0]}. It has {', '.join(present)}.")
     return sys.argv[1:] or [usual if usual in present else present[0]]
