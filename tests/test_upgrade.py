@@ -338,6 +338,17 @@ def test_only_an_encoder_that_was_not_run_takes_up_a_low_rank(released, tmp_path
         assert has["labse_tuned"] == shipped["labse_tuned"]
 
 
+@pytest.mark.parametrize(("language", "english"), [("deu", []), ("eng", ["roberta_large_english"])])
+def test_a_new_profile_has_only_members_for_the_workspaces_languages(
+    released, old_init, tmp_path, language, english
+):
+    folder = old_init(tmp_path / "old", "--data", "sample", "--languages", language)
+    yours = released | {"params.yaml": (folder / "params.yaml").read_bytes()}
+    profiles = load(merge(released, yours, template_files(), 1, folder).files, "params.yaml")
+    large = profiles["profiles"]["large"]["members"]
+    assert large["encoder"] == ["labse_tuned", *english, "xlmr_tuned"]
+
+
 @pytest.mark.parametrize("profile", ["paper", "bert"])
 def test_a_papers_workspace_keeps_its_way_of_reading_and_its_rows(released, tmp_path, profile):
     write_files({"params.yaml": released["params.yaml"]}, tmp_path)

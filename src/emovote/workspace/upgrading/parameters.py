@@ -39,6 +39,7 @@ def merge_parameters(base: Tree, yours: Tree, new: Tree, old_format: int) -> tup
         merged = _merge((), base, yours, new, used)
         held_back = _hold_back(yours, merged)
         held_back += _keep_whole_weights(*(s["models"]["encoder"] for s in (yours, new, merged)))
+        _drop_idle_members(base, yours, merged)
         _give_lists(merged["profiles"].values(), list(merged["run"]["members"]))
         for profile in merged["profiles"].values():
             profile.setdefault("students", [])
@@ -71,6 +72,31 @@ def _keep_whole_weights(yours: Tree, new: Tree, merged: Tree) -> list[str]:
             notes.append(f"models.encoder.{name}.rank is 0. At {entry['rank']}, it trains faster.")
             entry["rank"] = 0
     return notes
+
+
+def _drop_idle_members(base: Tree, yours: Tree, merged: Tree) -> None:
+    """`init` left out the members for languages that the data lacks. New profiles follow it."""
+    lacking: set[str] = set()
+    for name in base["profiles"].keys() & yours["profiles"].keys():
+        for member in _members(base["profiles"][name]) - _members(yours["profiles"][name]):
+            lacking |= _languages(base, *member)
+    for name, profile in merged["profiles"].items():
+        if name in yours["profiles"] and yours["profiles"][name] != base["profiles"].get(name):
+            continue
+        members = _members(profile)
+        idle = {member for member in members if set() < _languages(merged, *member) <= lacking}
+        for kind, member in idle if idle != members else ():
+            profile["members"][kind].remove(member)
+
+
+def _members(roster: Tree) -> set[tuple[str, str]]:
+    return {(kind, name) for kind, names in roster["members"].items() for name in names}
+
+
+def _languages(params: Tree, kind: str, name: str) -> set[str]:
+    """Those that a member is limited to, if any."""
+    languages = params["models"][kind].get(name, {}).get("languages", "all")
+    return set() if languages == "all" else set(languages)
 
 
 def _merge(key: Key, base: Any, yours: Any, new: Any, used: set[Key]) -> Any:
