@@ -85,8 +85,9 @@ def _drop_idle_members(base: Tree, yours: Tree, merged: Tree) -> None:
             continue
         members = _members(profile)
         idle = {member for member in members if set() < _languages(merged, *member) <= lacking}
-        for kind, member in idle if idle != members else ():
-            profile["members"][kind].remove(member)
+        if idle != members:  # a profile of only such is left for `check` to name
+            for kind, own in idle:
+                profile["members"][kind].remove(own)
 
 
 def _members(roster: Tree) -> set[tuple[str, str]]:
