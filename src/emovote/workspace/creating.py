@@ -171,23 +171,17 @@ def _with_detected_language(table: TableSettings, splits: Splits) -> TableSettin
 
 
 def _drop_idle_members(params: dict, languages: set[str]) -> None:
-    """Those that serve none of the languages. A roster of only such is left for `check` to name."""
+    """Those that serve none of the languages."""
     for_others = {
         (kind, name): entry["languages"]
         for kind, entries in params["models"].items()
         for name, entry in entries.items()
         if entry["languages"] != "all" and languages.isdisjoint(entry["languages"])
     }
-    for roster in [params["run"], *params["profiles"].values()]:
-        members = [(kind, name) for kind, names in roster["members"].items() for name in names]
-        idle = [member for member in members if member in for_others]
-        if idle == members:
-            continue
-        for kind, name in idle:
-            roster["members"][kind].remove(name)
-            if roster is params["run"]:
-                own = ", ".join(for_others[kind, name])
-                print(f"Leaving out the member {name}: it is for {own}.")
+    for kind, name in rosters.drop_idle(params["run"], for_others):
+        print(f"Leaving out the member {name}: it is for {', '.join(for_others[kind, name])}.")
+    for profile in params["profiles"].values():
+        rosters.drop_idle(profile, for_others)
 
 
 def _fill(folder: Path, params: dict, tracked: dict[Path, Path]) -> None:

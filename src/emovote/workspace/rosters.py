@@ -1,7 +1,8 @@
-"""The members that `init` chooses for a table, by how many labelled rows it has."""
+"""The members that suit a workspace's data, by its languages and how many labelled rows it has."""
 
 import copy
 import re
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -20,6 +21,21 @@ TUNED_FURTHER = {
     **{"head_learning_rate": 0.001, "warmup": 0.06, "weight_decay": 0.01, "dropout": 0},
     **{"rank": 32, "folds": 1, "transfer": True},
 }
+
+
+def members_of(roster: dict) -> list[tuple[str, str]]:
+    return [(kind, name) for kind, names in roster["members"].items() for name in names]
+
+
+def drop_idle(roster: dict, idle: Container[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Returns those dropped. A roster of only idle members is left for `check` to name."""
+    members = members_of(roster)
+    dropped = [member for member in members if member in idle]
+    if dropped == members:
+        return []
+    for kind, name in dropped:
+        roster["members"][kind].remove(name)
+    return dropped
 
 
 def for_few_rows(params: dict) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from emovote.runtime.errors import EmovoteError
+from emovote.workspace.rosters import drop_idle, members_of
 from emovote.workspace.upgrading.layout import merged_order
 
 Tree = dict[Any, Any]
@@ -78,20 +79,14 @@ def _drop_idle_members(base: Tree, yours: Tree, merged: Tree) -> None:
     """`init` left out the members for languages that the data lacks. New profiles follow it."""
     lacking: set[str] = set()
     for name in base["profiles"].keys() & yours["profiles"].keys():
-        for member in _members(base["profiles"][name]) - _members(yours["profiles"][name]):
+        shipped, kept = (set(members_of(side["profiles"][name])) for side in (base, yours))
+        for member in shipped - kept:
             lacking |= _languages(base, *member)
     for name, profile in merged["profiles"].items():
         if name in yours["profiles"] and yours["profiles"][name] != base["profiles"].get(name):
             continue
-        members = _members(profile)
-        idle = {member for member in members if set() < _languages(merged, *member) <= lacking}
-        if idle != members:  # a profile of only such is left for `check` to name
-            for kind, own in idle:
-                profile["members"][kind].remove(own)
-
-
-def _members(roster: Tree) -> set[tuple[str, str]]:
-    return {(kind, name) for kind, names in roster["members"].items() for name in names}
+        idle = [own for own in members_of(profile) if set() < _languages(merged, *own) <= lacking]
+        drop_idle(profile, idle)
 
 
 def _languages(params: Tree, kind: str, name: str) -> set[str]:
